@@ -1,0 +1,16 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let package = Package(
+  name: "Varve",
+  platforms: [.macOS(.v26)],
+  products: [
+    .library(name: "VarveEngine", targets: ["VarveEngine"])
+  ],
+  targets: [
+    .systemLibrary(name: "CLZ4", pkgConfig: "liblz4", providers: [.apt(["liblz4-dev"]), .brew(["lz4"])]),
+    .target(name: "CVarve"),
+    .target(name: "VarveEngine", dependencies: ["CLZ4", "CVarve"]),
+  ],
+  swiftLanguageModes: [.v6]
+)

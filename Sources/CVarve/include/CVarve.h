@@ -1,0 +1,25 @@
+// Only what Swift cannot say: CRC32C instructions, prefetch, and calls that its C library module leaves out.
+#ifndef CVARVE_H
+#define CVARVE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/// Extends a finished CRC32C (0 for none) over more bytes, with the processor's instructions where it has them.
+uint32_t varve_crc32c(uint32_t crc, const void *bytes, size_t count);
+
+/// The same result from tables alone.
+uint32_t varve_crc32c_portable(uint32_t crc, const void *bytes, size_t count);
+
+/// Renames unless `to` exists. Returns 0, or -1 with errno set.
+int varve_rename_exclusive(const char *from, const char *to);
+
+/// The size past which a write raises SIGXFSZ, or INT64_MAX.
+int64_t varve_file_size_limit(void);
+
+/// Asks for huge pages behind a range of anonymous memory, where the system has them.
+void varve_advise_huge(void *start, size_t count);
+
+static inline __attribute__((always_inline)) void varve_prefetch(const void *address) { __builtin_prefetch(address); }
+
+#endif
