@@ -5,12 +5,14 @@ let package = Package(
   name: "Varve",
   platforms: [.macOS(.v26)],
   products: [
-    .library(name: "VarveEngine", targets: ["VarveEngine"])
+    .library(name: "Varve", targets: ["Varve"]),
+    .library(name: "VarveEngine", targets: ["VarveEngine"]),
   ],
   targets: [
     .systemLibrary(name: "CLZ4", pkgConfig: "liblz4", providers: [.apt(["liblz4-dev"]), .brew(["lz4"])]),
     .target(name: "CVarve"),
     .target(name: "VarveEngine", dependencies: ["CLZ4", "CVarve"]),
+    .target(name: "Varve", dependencies: ["VarveEngine"]),
   ],
   swiftLanguageModes: [.v6]
 )

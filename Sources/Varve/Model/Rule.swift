@@ -1,0 +1,2 @@
+/// Something that holds for every stored object of an entity.
+public struct Rule<Object> {}
