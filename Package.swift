@@ -7,12 +7,15 @@ let package = Package(
   products: [
     .library(name: "Varve", targets: ["Varve"]),
     .library(name: "VarveEngine", targets: ["VarveEngine"]),
+    .library(name: "VarveTesting", targets: ["VarveTesting"]),
   ],
   targets: [
     .systemLibrary(name: "CLZ4", pkgConfig: "liblz4", providers: [.apt(["liblz4-dev"]), .brew(["lz4"])]),
     .target(name: "CVarve"),
     .target(name: "VarveEngine", dependencies: ["CLZ4", "CVarve"]),
     .target(name: "Varve", dependencies: ["VarveEngine"]),
+    .target(name: "VarveTesting", dependencies: ["Varve", "VarveEngine"]),
+    .testTarget(name: "VarveCrashTests", dependencies: ["VarveTesting"]),
   ],
   swiftLanguageModes: [.v6]
 )

@@ -1,0 +1,81 @@
+import Synchronization
+import VarveEngine
+
+/// A disk in memory that loses power, fills up and fails as a real one may. One seed replays a run.
+///
+///     let disk = SimulatedDisk(seed: 7)
+///     try disk.openStore().put("a", "1")
+///     disk.cutPower()
+///     let value = try disk.openStore().get("a")
+///
+/// It keeps the disk, the cache and the directory apart. At a power cut, unsynced writes survive in any order and in
+/// any part: each byte that one changed is old, new or garbage, and all others are unharmed. A file's size is any that
+/// it has had since its last sync, and unsynced creates, renames and removes may be undone.
+public final class SimulatedDisk: Sendable {
+  /// Where `openStore` puts a store unless it is told otherwise.
+  public static let defaultPath: String = "/simulated/store.varve"
+
+  let state: Mutex<DiskState>
+
+  /// Makes an empty disk.
+  public convenience init(seed: UInt64 = 0) {
+    self.init(image: DiskImage(), seed: seed)
+  }
+
+  package init(image: DiskImage, seed: UInt64) {
+    state = Mutex(DiskState(image: image, seed: seed))
+  }
+
+  /// Kills every process, then loses or damages some of what was not synced. Stores that were open stay dead.
+  public func cutPower() {
+    cutPower(leaving: nil)
+  }
+
+  /// Kills every process, as SIGKILL does: locks are released and the cache is kept. Stores that were open stay dead.
+  public func killProcesses() {
+    state.withLock { $0.killProcesses() }
+  }
+
+  /// Makes a coming call fail.
+  ///
+  /// - Parameters:
+  ///   - fault: How it fails, which also decides which calls can.
+  ///   - calls: How many of those calls succeed first.
+  ///   - repeats: Whether later ones fail too, until `clearFaults()`.
+  public func inject(_ fault: DiskFault, skipping calls: Int = 0, repeats: Bool = false) {
+    inject(Injection(fault, skipping: calls, repeats: repeats))
+  }
+
+  /// Mends the disk: forgets every fault that is waiting or repeating.
+  public func clearFaults() {
+    state.withLock { $0.injections = [] }
+  }
+
+  /// How many calls a fault has struck. It stops rising once `skipping` passes the last call of a run.
+  public var faultCount: Int { state.withLock { $0.strikeCount } }
+
+  package var image: DiskImage { state.withLock { $0.image } }
+
+  package func inject(_ injection: Injection) {
+    state.withLock { $0.injections.append(injection) }
+  }
+
+  /// With nil, the seed decides what survives.
+  package func cutPower(leaving survival: Survival?) {
+    state.withLock { state in
+      state.killProcesses()
+      state.image = state.image.afterPowerCut(survival ?? state.random.pick(Survival.allCases), using: &state.random)
+    }
+  }
+
+  package func startRecording() {
+    state.withLock { $0.recording = DiskRecording(start: $0.image) }
+  }
+
+  /// How many changes have been recorded.
+  package var position: Int { state.withLock { $0.recording?.changes.count ?? 0 } }
+
+  package func finishRecording() -> DiskRecording {
+    state.withLock { $0.recording.take() ?? DiskRecording(start: $0.image) }
+  }
+}
