@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 /// Extends a finished CRC32C (0 for none) over more bytes, with the processor's instructions where it has them.
 uint32_t varve_crc32c(uint32_t crc, const void *bytes, size_t count);
@@ -19,6 +21,14 @@ int64_t varve_file_size_limit(void);
 
 /// Asks for huge pages behind a range of anonymous memory, where the system has them.
 void varve_advise_huge(void *start, size_t count);
+
+/// Zeroed memory that costs nothing until it is touched, or NULL.
+static inline void *varve_allocate_zeroed(size_t count) { return calloc(count, 1); }
+static inline void varve_free(void *memory) { free(memory); }
+
+static inline const void *varve_find_byte(const void *bytes, uint8_t byte, size_t count) {
+  return memchr(bytes, byte, count);
+}
 
 static inline __attribute__((always_inline)) void varve_prefetch(const void *address) { __builtin_prefetch(address); }
 

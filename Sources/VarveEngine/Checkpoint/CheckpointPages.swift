@@ -1,0 +1,141 @@
+// Loads a checkpoint's pages into memory as reads first need them, each checked once. They are read, not mapped, so a
+// file that is cut or overwritten later can do no harm.
+//
+// A page that fails is rebuilt from the log. It stands for one range of keys as of the checkpoint's commit, the same
+// for every snapshot that still reaches it, so the replacement serves them all and no caller needs to know.
+
+import CVarve
+import Synchronization
+
+// Unchecked: `loaded` is atomic, and `lock` guards the rest.
+final class CheckpointPages: @unchecked Sendable {
+  private static var rootMark: UInt32 { 1 << 31 }
+  /// Leaves room under a cursor's limit for the tree to grow.
+  private static var depthLimit: Int { 24 }
+
+  private let file: StoreFile
+  private let log: StoreFile
+  private let header: CheckpointHeader
+  private let logEnd: Int
+  private let unitCount: Int
+  private let loaded: UnsafeMutablePointer<Atomic<UInt>>
+  /// By page number: the parent's number, `rootMark` with the slot, or 0 if nothing links to it yet. One parent each
+  /// rules out cycles and shared pages.
+  private let parents: UnsafeMutablePointer<UInt32>
+  private let lock: Lock = Lock()
+  private var editor: TreeEditor
+  /// The whole index as of the checkpoint, once a page has failed.
+  private var replayed: IndexWriter?
+  private let failures: Atomic<Int> = Atomic(0)
+
+  init?(_ file: StoreFile, header: CheckpointHeader, manifest: Manifest, log: StoreFile) {
+    unitCount = header.manifestOffset / header.unitBytes
+    guard let tables = varve_allocate_zeroed(12 * unitCount) else { return nil }
+    self.file = file
+    self.log = log
+    self.header = header
+    logEnd = manifest.position.end
+    loaded = tables.assumingMemoryBound(to: Atomic<UInt>.self)
+    parents = (tables + 8 * unitCount).assumingMemoryBound(to: UInt32.self)
+    editor = TreeEditor(pageBytes: header.unitBytes, birth: 0)
+    for (slot, tree) in manifest.trees.enumerated() where !tree.root.isNone {
+      guard claim(tree.root, for: Self.rootMark | UInt32(slot)) else { return nil }
+    }
+  }
+
+  deinit { varve_free(loaded) }
+
+  var source: PageSource { PageSource(loaded: loaded, loader: .passUnretained(self)) }
+  var failedPageCount: Int { failures.load(ordering: .relaxed) }
+  var allocatedBytes: Int { lock.withLock { editor.arena.allocatedBytes + 12 * unitCount } }
+
+  func load(_ ref: PageRef) throws -> Page {
+    lock.lock()
+    defer { lock.unlock() }
+    if let page = source.resident(ref) { return page }
+    let page = try read(ref) ?? rebuild(ref.number)
+    loaded[ref.number].store(UInt(bitPattern: page.start), ordering: .releasing)
+    return page
+  }
+
+  private func claim(_ ref: PageRef, for parent: UInt32) -> Bool {
+    guard ref.isInFile, ref.sizeClass < Page.classCount, (1..<unitCount).contains(ref.number), parents[ref.number] == 0
+    else { return false }
+    parents[ref.number] = parent
+    return true
+  }
+
+  private func read(_ ref: PageRef) -> Page? {
+    let page = editor.arena.allocate(sizeClass: ref.sizeClass)
+    let (size, offset) = (Page.bytes(inClass: ref.sizeClass), ref.number * header.unitBytes)
+    if (try? file.read(into: page.start, upTo: size, at: offset)) == size,
+      page.acceptImage(for: ref, checkpointID: header.id), page.isLeaf || claimChildren(of: page, number: ref.number)
+    {
+      return page
+    }
+    editor.arena.release(page, sizeClass: ref.sizeClass)
+    return nil
+  }
+
+  private func claimChildren(of page: Page, number: Int) -> Bool {
+    guard ancestry(of: number).count <= Self.depthLimit else { return false }
+    for index in 0...page.count where !claim(page.child(index), for: UInt32(number)) {
+      for claimed in 0..<index { parents[page.child(claimed).number] = 0 }
+      return false
+    }
+    return true
+  }
+
+  /// The page's number, its parent's, and so on up to the root's.
+  private func ancestry(of number: Int) -> [Int] {
+    var numbers = [number]
+    while let last = numbers.last, parents[last] & Self.rootMark == 0 { numbers.append(Int(parents[last])) }
+    return numbers
+  }
+
+  private func rebuild(_ number: Int) throws -> Page {
+    failures.wrappingAdd(1, ordering: .relaxed)
+    let numbers = ancestry(of: number)
+    var (lower, upper): ([UInt8]?, [UInt8]?) = (nil, nil)
+    for (child, parent) in zip(numbers, numbers.dropFirst()) {
+      guard let page = source.resident(PageRef(number: parent, sizeClass: 0, crc: 0)),
+        let index = (0...page.count).first(where: { page.child($0).number == child })
+      else { preconditionFailure("a page was reached without its parent") }
+      if lower == nil, index > 0 { lower = page.key(index - 1) }
+      if upper == nil, index < page.count { upper = page.key(index) }
+    }
+    let index = try replay()
+    let slot = Int(parents[numbers[numbers.count - 1]] & ~Self.rootMark)
+    var tree = Tree()
+    var key = ByteList()
+    try KeyRange(lower: lower ?? [], upper: upper).withBounds { lower, upper in
+      let root = slot < index.trees.count ? index.trees[slot].root : .none
+      try PageSource().forEachLeaf(under: root, from: lower, to: upper, reversed: false) { leaf, part in
+        for position in part {
+          key.count = 0
+          leaf.appendKey(position, to: &key)
+          try editor.put(key.bytes, leaf.location(position), in: &tree)
+        }
+        return true
+      }
+    }
+    if let root = PageSource().resident(tree.root) { return root }
+    let empty = editor.arena.allocate(sizeClass: 0)
+    empty.format(sizeClass: 0, level: 0, birth: 0)
+    return empty
+  }
+
+  private func replay() throws -> IndexWriter {
+    if let replayed { return replayed }
+    let index = IndexWriter(pageBytes: header.unitBytes)
+    let reader = FrameReader(log, salt: header.logSalt, limit: logEnd)
+    var position = LogPosition()
+    while position.end < logEnd {
+      let frame = try reader.requireFrame(after: position)
+      try index.apply(frame.payload, at: frame.payloadOffset, of: log)
+      position = frame.position
+    }
+    replayed = index
+    return index
+  }
+}

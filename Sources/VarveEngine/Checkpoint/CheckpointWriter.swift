@@ -1,0 +1,145 @@
+import Synchronization
+
+/// Saves versions of one generation's index. A page remembers where it was saved, so a checkpoint appends only the
+/// pages made since the last one, and never overwrites one that another process may be reading. When dead pages
+/// would make the file half again as large as the index, a new file is written and renamed over it.
+// Unchecked: the variables belong to the holder of the job lock.
+final class CheckpointWriter: @unchecked Sendable {
+  /// The epoch of the file that the generation was opened from, the only one in which its file links hold.
+  private static var openedEpoch: UInt32 { 1 }
+
+  private let log: StoreFile
+  private let place: StorePlace
+  private let tuning: Tuning
+  private let opened: CheckpointPages?
+  private let coveredEnd: Atomic<Int>
+
+  /// The published file, if it can be added to.
+  private var file: StoreFile?
+  private var header: CheckpointHeader
+  /// Tells one file's saved places from another's.
+  private var epoch: UInt32 = CheckpointWriter.openedEpoch
+  private var pending: ByteList = ByteList()
+  private var pendingOffset: Int = 0
+
+  init(for log: StoreFile, in place: StorePlace, salt: UInt64, resuming checkpoint: Checkpoint?, tuning: Tuning) {
+    self.log = log
+    self.place = place
+    self.tuning = tuning
+    opened = checkpoint?.pages
+    coveredEnd = Atomic(checkpoint?.manifest.position.end ?? FileHeader.logStart)
+    file = checkpoint?.isWritable == true ? checkpoint?.file : nil
+    header = checkpoint?.header ?? CheckpointHeader(unitBytes: tuning.pageBytes, id: 0, logSalt: salt)
+  }
+
+  /// How far into the log the published checkpoint reaches. Any thread may ask.
+  var end: Int { coveredEnd.load(ordering: .relaxed) }
+
+  /// The size of whatever file has the checkpoint's name. Any thread may ask.
+  var fileBytes: Int { (try? place.checkpoint.open(.read)?.size()) ?? 0 }
+
+  /// Whether the published file is known to hold a bad page.
+  var isDamaged: Bool { epoch == Self.openedEpoch && opened?.failedPageCount ?? 0 > 0 }
+
+  /// The version must be pinned, and its commits synced.
+  func write(_ version: Version) throws {
+    guard let target = file, !isDamaged, let size = try? target.size(), fits(version, inFileOf: size),
+      (try? place.checkpoint.names(target)) == true
+    else { return try publish(stage(version), of: version) }
+    // Pages note their places before the bytes land, so after a failure this file must not be added to again.
+    file = nil
+    try target.adoptAccess(of: log)
+    try append(version, to: target, at: size)
+    file = target
+    coveredEnd.store(version.position.end, ordering: .relaxed)
+  }
+
+  /// Writes a whole new file under the staging name.
+  func stage(_ version: Version) throws -> StoreFile {
+    file = nil
+    let staged = try place.checkpoint.stage(isPrivate: true)
+    do {
+      epoch += 1
+      header = CheckpointHeader(unitBytes: tuning.pageBytes, id: place.fileSystem.random(), logSalt: header.logSalt)
+      try staged.adoptAccess(of: log)
+      try append(version, to: staged, at: header.unitBytes)
+      return staged
+    } catch {
+      place.checkpoint.discard(staged)
+      throw error
+    }
+  }
+
+  func publish(_ staged: StoreFile, of version: Version) throws {
+    defer { place.checkpoint.discard(staged) }
+    try place.checkpoint.publish(staged, replacing: true)
+    file = staged
+    coveredEnd.store(version.position.end, ordering: .relaxed)
+  }
+
+  private func fits(_ version: Version, inFileOf size: Int) -> Bool {
+    let added = version.trees.elements.reduce(0) { $0 + unsavedBytes(under: $1.root, version.view.pages) }
+    return size + added <= version.whole.pageBytes / 2 * 3 + tuning.checkpointFloorBytes
+  }
+
+  /// Where the file being written already has a page.
+  private func savedPlace(of ref: PageRef, _ pages: PageSource) -> PageRef? {
+    if ref.isNone || (ref.isInFile && epoch == Self.openedEpoch) { return ref }
+    guard let page = pages.resident(ref), page.header.pointee.savedEpoch == epoch else { return nil }
+    return page.header.pointee.saved
+  }
+
+  private func unsavedBytes(under ref: PageRef, _ pages: PageSource) -> Int {
+    guard savedPlace(of: ref, pages) == nil, let page = pages.resident(ref) else { return 0 }
+    if page.isLeaf { return page.size }
+    return (0...page.count).reduce(page.size) { $0 + unsavedBytes(under: page.child($1), pages) }
+  }
+
+  private func append(_ version: Version, to target: StoreFile, at offset: Int) throws {
+    defer { pending.removeAll(keepingAtMost: 0) }
+    pendingOffset = (offset + header.unitBytes - 1) / header.unitBytes * header.unitBytes
+    var manifest = Manifest(
+      position: version.position, totals: version.totals, trees: Array(version.trees.elements),
+      names: version.catalog.names, dictionaries: version.catalog.dictionaries.map(\.location))
+    for slot in manifest.trees.indices {
+      manifest.trees[slot].root = try save(manifest.trees[slot].root, version.view.pages, to: target)
+    }
+    let start = pending.count
+    manifest.encode(onto: &pending)
+    header.manifestOffset = pendingOffset + start
+    header.manifestCount = pending.count - start
+    header.manifestCRC = pending.bytes.dropping(start).crc()
+    try flush(to: target)
+    try header.write(to: target)
+  }
+
+  /// Children first, since a link holds its page's checksum.
+  private func save(_ ref: PageRef, _ pages: PageSource, to target: StoreFile) throws -> PageRef {
+    if let saved = savedPlace(of: ref, pages) { return saved }
+    let page = try pages.page(ref)
+    var children: [PageRef] = []
+    if !page.isLeaf {
+      for index in 0...page.count {
+        if index < page.count { pages.resident(page.child(index + 1))?.prefetch() }
+        children.append(try save(page.child(index), pages, to: target))
+      }
+    }
+    let (start, number) = (pending.count, (pendingOffset + pending.count) / header.unitBytes)
+    guard number < CheckpointHeader.unitLimit else {
+      throw VarveError(.tooLarge, "The index of \(log.path) is too large for a checkpoint.")
+    }
+    pending.append(zeros: max(page.size, header.unitBytes))
+    let saved = page.writeImage(
+      into: Page(start: pending.start + start), children: children, number: number, checkpointID: header.id)
+    page.header.pointee.saved = saved
+    page.header.pointee.savedEpoch = epoch
+    if pending.count >= 4 * tuning.frameBytes { try flush(to: target) }
+    return saved
+  }
+
+  private func flush(to target: StoreFile) throws {
+    try target.write(pending.bytes, at: pendingOffset)
+    pendingOffset += pending.count
+    pending.count = 0
+  }
+}

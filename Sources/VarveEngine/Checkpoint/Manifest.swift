@@ -1,0 +1,72 @@
+/// What a checkpoint holds besides pages: its place in the log, the keyspaces and where the dictionaries are.
+struct Manifest {
+  static var byteLimit: Int { Limits.keyspaceCount * (Limits.keyBytes + 64) }
+
+  var position: LogPosition
+  var totals: ValueTotals
+  /// By slot, with roots that are in the file.
+  var trees: [Tree]
+  var names: [String]
+  var dictionaries: [Location]
+
+  func encode(onto bytes: inout ByteList) {
+    let head = [
+      position.end, position.headerOffset, Int(position.headerCRC), Int(position.commit), Int(position.microseconds),
+      totals.plainBytes, totals.storedBytes, trees.count, dictionaries.count,
+    ]
+    for number in head { bytes.append(integer: number) }
+    for (tree, name) in zip(trees, names) {
+      bytes.append(integer: tree.stamp == 0 ? 0 : name.utf8.count + 1)
+      if tree.stamp == 0 { continue }
+      name.withStoredBytes { bytes.append(bytes: Bytes($0)) }
+      bytes.append(integer: tree.root.bits)
+      for number in [tree.count, tree.recordBytes, tree.pageBytes] { bytes.append(integer: max(0, number)) }
+    }
+    for location in dictionaries { bytes.append(integer: location.bits) }
+  }
+
+  /// Every size is bounded here, so that sums of them cannot overflow.
+  static func decode(_ bytes: Bytes) -> Manifest? {
+    var reader = ByteReader(bytes: bytes)
+    let limit = Location.offsetLimit
+    guard let end = reader.size(atMost: limit), let headerOffset = reader.size(atMost: end),
+      let headerCRC = reader.size(atMost: Int(UInt32.max)), let commit = reader.u64(), let time = reader.u64(),
+      let plainBytes = reader.size(atMost: limit << 8), let storedBytes = reader.size(atMost: end),
+      let treeCount = reader.size(atMost: Limits.keyspaceCount),
+      let dictionaryCount = reader.size(atMost: Limits.keyspaceCount)
+    else { return nil }
+    var manifest = Manifest(
+      position: LogPosition(), totals: ValueTotals(plainBytes: plainBytes, storedBytes: storedBytes), trees: [],
+      names: [], dictionaries: [])
+    manifest.position.end = end
+    manifest.position.headerOffset = headerOffset
+    manifest.position.headerCRC = UInt32(headerCRC)
+    manifest.position.commit = commit
+    manifest.position.microseconds = Int64(bitPattern: time)
+    var stamps: Set<UInt64> = []
+    for _ in 0..<treeCount {
+      guard let (tree, name) = decodeKeyspace(&reader, logEnd: end),
+        tree.stamp == 0 || stamps.insert(tree.stamp).inserted
+      else { return nil }
+      manifest.trees.append(tree)
+      manifest.names.append(name)
+    }
+    for _ in 0..<dictionaryCount {
+      guard let bits = reader.u64() else { return nil }
+      manifest.dictionaries.append(Location(bits: bits))
+    }
+    return manifest.trees.first?.stamp == Keyspace.default.stamp && reader.offset == bytes.count ? manifest : nil
+  }
+
+  private static func decodeKeyspace(_ reader: inout ByteReader, logEnd: Int) -> (Tree, String)? {
+    guard let mark = reader.size(atMost: Limits.keyBytes + 1) else { return nil }
+    if mark == 0 { return (Tree(), "") }
+    guard let bytes = reader.take(mark - 1), let name = String(validating: bytes.buffer, as: UTF8.self),
+      let root = reader.u64().map(PageRef.init(bits:)), root.isNone || root.isInFile,
+      let count = reader.size(atMost: logEnd), let recordBytes = reader.size(atMost: 2 * logEnd),
+      let pageBytes = reader.size(atMost: Location.offsetLimit)
+    else { return nil }
+    let stamp = Keyspace.stamp(of: name)
+    return (Tree(root: root, count: count, recordBytes: recordBytes, pageBytes: pageBytes, stamp: stamp), name)
+  }
+}

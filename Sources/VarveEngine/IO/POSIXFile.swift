@@ -1,0 +1,116 @@
+import CVarve
+import Synchronization
+
+#if canImport(Darwin)
+  import Darwin
+#else
+  import Glibc
+#endif
+
+final class POSIXFile: File {
+  let identity: FileIdentity
+  private let descriptor: Int32
+  /// Writes that end here or earlier are known to be within RLIMIT_FSIZE.
+  private let allowedEnd: Atomic<Int> = Atomic(0)
+  private let isLocked: Atomic<Bool> = Atomic(false)
+
+  /// Takes over the descriptor, also when it throws.
+  init(descriptor: Int32) throws(IOFailure) {
+    var status = stat()
+    do throws(IOFailure) {
+      try check(fstat(descriptor, &status))
+      if status.st_mode & S_IFMT == S_IFDIR { throw IOFailure(errno: EISDIR) }
+      if status.st_mode & S_IFMT != S_IFREG { throw IOFailure(.notAFile, "Not a regular file") }
+    } catch {
+      close(descriptor)
+      throw error
+    }
+    self.descriptor = descriptor
+    identity = FileIdentity(status)
+  }
+
+  deinit {
+    unlock()
+    close(descriptor)
+  }
+
+  func size() throws(IOFailure) -> Int { Int(try status().st_size) }
+
+  func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(IOFailure) -> Int {
+    try check(pread(descriptor, buffer.baseAddress, buffer.count, off_t(offset)))
+  }
+
+  func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(IOFailure) -> Int {
+    // A write that starts past the size limit raises SIGXFSZ, which kills the host. So look before growing.
+    let end = offset + bytes.count
+    if end > allowedEnd.load(ordering: .relaxed) {
+      guard end <= varve_file_size_limit() else { throw IOFailure(errno: EFBIG) }
+      allowedEnd.store(end, ordering: .relaxed)
+    }
+    let written = try check(pwrite(descriptor, bytes.baseAddress, bytes.count, off_t(offset)))
+    if written < bytes.count { allowedEnd.store(0, ordering: .relaxed) }
+    return written
+  }
+
+  func resize(to size: Int) throws(IOFailure) {
+    allowedEnd.store(0, ordering: .relaxed)
+    try check(ftruncate(descriptor, off_t(size)))
+  }
+
+  func sync() throws(IOFailure) {
+    #if canImport(Darwin)
+      // Plain fsync leaves the bytes in the drive's cache; it serves only where the full kind is not offered.
+      if fcntl(descriptor, F_FULLFSYNC) == 0 { return }
+      guard errno == ENOTSUP || errno == EINVAL || errno == ENOTTY else { throw IOFailure(errno: errno) }
+      try check(fsync(descriptor))
+    #else
+      try check(fdatasync(descriptor))
+    #endif
+  }
+
+  func tryLock() throws(IOFailure) -> Bool {
+    guard flock(descriptor, LOCK_EX | LOCK_NB) == 0 else {
+      if errno == EWOULDBLOCK { return false }
+      throw IOFailure(errno: errno)
+    }
+    isLocked.store(true, ordering: .relaxed)
+    return true
+  }
+
+  /// Closing would not do: a mapping, or a child between fork and exec, keeps the lock alive past `close`.
+  func unlock() {
+    if isLocked.exchange(false, ordering: .relaxed) { flock(descriptor, LOCK_UN) }
+  }
+
+  func map(atLeast length: Int) -> (any Mapping)? {
+    // Address space is cheap and a new mapping faults every page in again, so reach far past the file's end.
+    POSIXMapping(descriptor, length: max(length * 4, 1 << 30)) ?? POSIXMapping(descriptor, length: length + length / 4)
+  }
+
+  func adoptAccess(of other: any File) throws(IOFailure) {
+    guard let other = other as? POSIXFile else { return }
+    let (mine, wanted) = (try status(), try other.status())
+    if mine.st_uid != wanted.st_uid || mine.st_gid != wanted.st_gid {
+      try check(fchown(descriptor, wanted.st_uid, wanted.st_gid))
+    }
+    if mine.st_mode != wanted.st_mode { try check(fchmod(descriptor, wanted.st_mode & 0o7777)) }
+  }
+
+  private func status() throws(IOFailure) -> stat {
+    var status = stat()
+    try check(fstat(descriptor, &status))
+    return status
+  }
+}
+
+// Unchecked: the pages are read-only, and the pointer never changes.
+private final class POSIXMapping: Mapping, @unchecked Sendable {
+  let bytes: UnsafeRawBufferPointer
+
+  init?(_ descriptor: Int32, length: Int) {
+    guard let start = mmap(nil, length, PROT_READ, MAP_SHARED, descriptor, 0), start != MAP_FAILED else { return nil }
+    bytes = UnsafeRawBufferPointer(start: start, count: length)
+  }
+
+  deinit { munmap(UnsafeMutableRawPointer(mutating: bytes.baseAddress), bytes.count) }
+}

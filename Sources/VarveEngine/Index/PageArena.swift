@@ -1,0 +1,54 @@
+import CVarve
+
+/// Memory for pages. Chunks start small, so that a new store costs little, and grow to the size of a huge page.
+/// Nothing goes back to the system before the arena dies; compaction starts a new one.
+struct PageArena: ~Copyable {
+  private static var largestChunk: Int { 2 << 20 }
+
+  private(set) var allocatedBytes: Int = 0
+  private var chunks: RawList<UnsafeMutableRawPointer> = RawList()
+  private var unused: Bytes = .empty
+  /// By size class. A stack, so that the page reused is the one most likely to be in a cache.
+  private let free: UnsafeMutablePointer<RawList<Page>> = .allocate(capacity: Page.classCount)
+
+  init() {
+    for sizeClass in 0..<Page.classCount { (free + sizeClass).initialize(to: RawList()) }
+  }
+
+  deinit {
+    for chunk in chunks.elements { chunk.deallocate() }
+    free.deinitialize(count: Page.classCount)
+    free.deallocate()
+  }
+
+  @inline(__always)
+  mutating func allocate(sizeClass: Int) -> Page {
+    if let page = free[sizeClass].popLast() { return page }
+    let size = Page.bytes(inClass: sizeClass)
+    if unused.count < size { addChunk() }
+    let page = Page(start: UnsafeMutableRawPointer(mutating: unused.start))
+    unused = unused.dropping(size)
+    return page
+  }
+
+  /// Takes any page that lives as long as this arena, wherever it was allocated. It does not touch the page.
+  @inline(__always)
+  func release(_ page: Page, sizeClass: Int) { free[sizeClass].append(page) }
+
+  /// The page that the allocation after the next `skipped` will give, if it is a reused one.
+  @inline(__always)
+  func upcoming(sizeClass: Int, skipped: Int) -> Page? {
+    let index = free[sizeClass].count &- 1 &- skipped
+    return index >= 0 ? free[sizeClass][index] : nil
+  }
+
+  private mutating func addChunk() {
+    let size = allocatedBytes >= Self.largestChunk / 2 ? Self.largestChunk : max(8 << 10, allocatedBytes)
+    let isHuge = size == Self.largestChunk
+    let chunk = UnsafeMutableRawPointer.allocate(byteCount: size, alignment: isHuge ? size : 64)
+    if isHuge { varve_advise_huge(chunk, size) }
+    chunks.append(chunk)
+    allocatedBytes += size
+    unused = Bytes(start: chunk, count: size)
+  }
+}

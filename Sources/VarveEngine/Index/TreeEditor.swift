@@ -1,0 +1,163 @@
+// Changes B+trees by copying on write. A page whose birth is the editor's own is seen by no snapshot and is changed
+// in place; any other is copied on the way down, and retired. So new pages hang only from new pages.
+// One thread at a time. Only loading a page can throw, and that leaves every tree well-formed.
+
+/// One keyspace's index.
+struct Tree: BitwiseCopyable {
+  var root: PageRef = .none
+  var count: Int = 0
+  var recordBytes: Int = 0
+  var pageBytes: Int = 0
+  /// `Keyspace.stamp`, or 0 for a vacant slot.
+  var stamp: UInt64 = 0
+}
+
+/// A page that has left the newest tree. It carries what freeing needs, so that a cold page is not touched again.
+struct RetiredPage: BitwiseCopyable {
+  var page: Page
+  var birth: UInt64
+  var sizeClass: Int
+}
+
+struct TreeEditor: ~Copyable {
+  struct Step: BitwiseCopyable {
+    var page: Page
+    /// Which child the descent took.
+    var index: Int
+  }
+
+  var birth: UInt64
+  var source: PageSource
+  var arena: PageArena = PageArena()
+  var retired: RawList<RetiredPage> = RawList()
+  let baseClass: Int
+  /// From the root to the leaf of the last descent, all writable.
+  var path: RawList<Step> = RawList()
+  var packer: PagePacker = PagePacker()
+  var separator: ByteList = ByteList()
+
+  init(pageBytes: Int, birth: UInt64, source: PageSource = PageSource()) {
+    baseClass = Page.sizeClass(holding: pageBytes)
+    self.birth = birth
+    self.source = source
+  }
+
+  @inline(__always)
+  mutating func put(_ key: Bytes, _ location: Location, in tree: inout Tree) throws {
+    if tree.root.isNone {
+      let root = allocate(sizeClass: baseClass, in: &tree)
+      root.format(sizeClass: baseClass, level: 0, birth: birth)
+      tree.root = PageRef(root)
+    }
+    let leaf = try descend(to: key, in: &tree)
+    let (index, isFound) = leaf.search(key)
+    tree.recordBytes &+= location.size
+    if isFound {
+      tree.recordBytes &-= leaf.location(index).size
+      leaf.setPayload(location.bits, index)
+    } else {
+      tree.count &+= 1
+      if !leaf.insert(key, payload: location.bits, at: index) { overflow(key, location.bits, at: index, in: &tree) }
+    }
+  }
+
+  mutating func delete(_ key: Bytes, in tree: inout Tree) throws {
+    if tree.root.isNone { return }
+    let leaf = try descend(to: key, in: &tree)
+    let (index, isFound) = leaf.search(key)
+    guard isFound else { return }
+    tree.count &-= 1
+    tree.recordBytes &-= leaf.location(index).size
+    leaf.remove(index)
+    try rebalance(&tree)
+  }
+
+  /// Starts fetching the leaf that a key belongs in, and the page that its copy would take.
+  @inline(__always)
+  func prefetchLeaf(for key: Bytes, in tree: Tree, skipped: Int) {
+    guard var page = source.resident(tree.root) else { return }
+    while !page.isLeaf, let child = source.resident(page.child(page.childIndex(for: key))) {
+      child.prefetch()
+      if page.header.pointee.level == 1 { break }
+      page = child
+    }
+    arena.upcoming(sizeClass: baseClass, skipped: skipped)?.prefetch()
+  }
+
+  // MARK: Pages
+
+  @inline(__always)
+  mutating func allocate(sizeClass: Int, in tree: inout Tree) -> Page {
+    tree.pageBytes &+= Page.bytes(inClass: sizeClass)
+    return arena.allocate(sizeClass: sizeClass)
+  }
+
+  /// Takes a page out of its tree.
+  @inline(__always)
+  mutating func discard(_ page: Page, from tree: inout Tree) {
+    tree.pageBytes &-= page.size
+    let born = page.header.pointee.birth
+    if born == birth {
+      arena.release(page, sizeClass: page.sizeClass)
+    } else if born != 0 || page.isLeaf {
+      // The checkpoint's inner pages stay: they tell which keys a damaged page below them held.
+      retired.append(RetiredPage(page: page, birth: born, sizeClass: page.sizeClass))
+    }
+  }
+
+  mutating func discardSubtree(_ ref: PageRef, from tree: inout Tree) {
+    guard let page = source.resident(ref) else { return }
+    if !page.isLeaf { for index in 0...page.count { discardSubtree(page.child(index), from: &tree) } }
+    discard(page, from: &tree)
+  }
+
+  /// Frees the pages that an abandoned commit made.
+  func releaseNewPages(under ref: PageRef) {
+    guard !ref.isInFile, let page = source.resident(ref), page.header.pointee.birth == birth else { return }
+    if !page.isLeaf { for index in 0...page.count { releaseNewPages(under: page.child(index)) } }
+    arena.release(page, sizeClass: page.sizeClass)
+  }
+
+  /// For an index that no snapshot sees yet.
+  mutating func releaseRetired() {
+    while let retired = retired.popLast() { arena.release(retired.page, sizeClass: retired.sizeClass) }
+  }
+
+  /// Hangs a page where the one at this depth of the path hung.
+  func replace(depth: Int, with page: Page, in tree: inout Tree) {
+    if depth == 0 {
+      tree.root = PageRef(page)
+    } else {
+      path[depth - 1].page.setChild(PageRef(page), path[depth - 1].index)
+    }
+  }
+
+  @inline(__always)
+  private mutating func descend(to key: Bytes, in tree: inout Tree) throws -> Page {
+    path.count = 0
+    var page = try source.page(tree.root)
+    while true {
+      if page.header.pointee.birth != birth {
+        page = copy(page, in: &tree)
+        replace(depth: path.count, with: page, in: &tree)
+      }
+      if page.isLeaf { break }
+      let index = page.childIndex(for: key)
+      path.append(Step(page: page, index: index))
+      page = try source.page(page.child(index))
+    }
+    path.append(Step(page: page, index: 0))
+    return page
+  }
+
+  @inline(__always)
+  private mutating func copy(_ page: Page, in tree: inout Tree) -> Page {
+    let copy = allocate(sizeClass: page.sizeClass, in: &tree)
+    let skipped = Page.contentStart
+    (copy.start + skipped).copyMemory(from: page.start + skipped, byteCount: page.size &- skipped)
+    copy.header.pointee.birth = birth
+    copy.header.pointee.savedEpoch = 0
+    discard(page, from: &tree)
+    return copy
+  }
+}

@@ -1,0 +1,44 @@
+/// A stretch of a store's file that cannot be trusted.
+public struct Damage: Sendable, Hashable, CustomStringConvertible {
+  /// Where it starts in the file.
+  public let offset: Int
+  /// How long it is.
+  public let byteCount: Int
+  /// The commit that it lies in, if that can be told.
+  public let commitNumber: UInt64?
+  /// What is wrong and where, with the key concerned if it can still be read.
+  public let description: String
+
+  init(offset: Int, byteCount: Int, commitNumber: UInt64? = nil, _ what: String) {
+    self.offset = offset
+    self.byteCount = byteCount
+    self.commitNumber = commitNumber
+    description = "\(byteCount) bytes at offset \(offset)\(commitNumber.map { ", in commit \($0)" } ?? ""): \(what)"
+  }
+}
+
+/// What `verify()` found.
+public struct VerifyReport: Sendable {
+  /// Damage to the log, or disagreement between the log and the index.
+  public internal(set) var problems: [Damage] = []
+  /// Faults that cost no data and that a crash can cause: a torn seal, or a bad page in the checkpoint.
+  public internal(set) var warnings: [String] = []
+  /// The commits checked. A compaction leaves one for all before it.
+  public internal(set) var commitCount: Int = 0
+  /// The records checked, live or dead.
+  public internal(set) var recordCount: Int = 0
+  /// The bytes of the file that were covered.
+  public internal(set) var byteCount: Int = 0
+
+  /// Whether there are no problems.
+  public var isIntact: Bool { problems.isEmpty }
+}
+
+/// What `salvage` saved, and what it could not.
+public struct SalvageReport: Sendable {
+  /// The keys in the new store.
+  public let keyCount: Int
+  /// What was left behind. The commits concerned are incomplete in the new store, and a key that a lost record changed
+  /// or deleted has its earlier value there, if the log still held one.
+  public let losses: [Damage]
+}

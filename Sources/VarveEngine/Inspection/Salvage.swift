@@ -1,0 +1,112 @@
+/// Replays the intact records of a damaged log into a new store, as one commit. Everything before the furthest claim
+/// of a sync was committed, so there each record stands alone. Past it only whole commits count, as in recovery.
+struct Salvage {
+  private let builder: CommitBuilder
+
+  static func run(_ source: StorePlace, to destination: StorePlace, progress: ((Double) -> Void)?) throws
+    -> SalvageReport
+  {
+    guard let file = try source.open(.read) else {
+      throw VarveError(.notFound, "There is no store at \(source.path). Check the path.")
+    }
+    var losses: [Damage] = []
+    let salt = try salt(of: file, losses: &losses)
+    let whole = FrameReader(file, salt: salt, limit: try file.size())
+    let end = try committedEnd(in: whole, sealedEnd: Seals(reading: file, salt: salt).end)
+    let survey = LogSurvey(FrameReader(file, salt: salt, limit: min(end, whole.limit)))
+
+    let keyCount = try destination.createStore(accessOf: file) { staged in
+      let output = try Generation(creating: staged, in: destination, options: KeyValueStore.Options())
+      let salvage = Salvage(builder: output.builder)
+      output.builder.log.growsAhead = false
+      output.builder.begin(commit: 1, microseconds: destination.fileSystem.now())
+      try survey.run(progress: progress) { record, value, offset in
+        guard try !salvage.keep(record, value: value) else { return }
+        losses.append(Damage(offset: offset, byteCount: record.bytes.count, "a record is malformed"))
+      }
+      try output.builder.writeFrame(isLast: true)
+      try output.syncAndSeal()
+      return output.builder.index.trees.elements.reduce(0) { $0 + $1.count }
+    }
+    losses += survey.damage
+    if end > whole.limit {
+      losses.append(Damage(offset: whole.limit, byteCount: end - whole.limit, "the file has been cut"))
+    } else if case let contentEnd = try whole.endOfContent(from: end), contentEnd > end {
+      losses.append(Damage(offset: end, byteCount: contentEnd - end, "the last commits are unfinished or damaged"))
+    }
+    progress?(1)
+    return SalvageReport(keyCount: keyCount, losses: losses.sorted { $0.offset < $1.offset })
+  }
+
+  /// A damaged header still gives its salt if a seal bears it out, as it stands or with one byte changed.
+  private static func salt(of file: StoreFile, losses: inout [Damage]) throws -> UInt64 {
+    do { return try FileHeader(reading: file).salt } catch let error as VarveError
+      where error.kind == .corrupt || error.kind == .notAStore
+    {
+      let reader = FrameReader(file, salt: 0, limit: try file.size())
+      guard let start = try reader.bytes(at: 0, count: FileHeader.logStart)?.start else { throw error }
+      for change in 0..<8 * 256 {
+        let salt = start.u64(FileHeader.saltOffset) ^ UInt64(change % 256) << (change / 256 * 8)
+        guard Seals.offsets.contains(where: { Seals.decode(start + $0, salt: salt, offset: $0) != nil }) else {
+          continue
+        }
+        losses.append(Damage(offset: 0, byteCount: FileHeader.byteCount, "the file header is damaged"))
+        return salt
+      }
+      throw error
+    }
+  }
+
+  private static func committedEnd(in reader: FrameReader, sealedEnd: Int) throws -> Int {
+    var (end, offset) = (sealedEnd, FileHeader.logStart)
+    while let (header, found) = try reader.findHeader(from: offset) {
+      if header.durableEnd <= found { end = max(end, header.durableEnd) }
+      offset = LogPosition(after: header, at: found).end
+    }
+    var previous: LogPosition?
+    while let frame = try reader.frame(at: previous?.end ?? end),
+      frame.header.previousCRC == previous?.headerCRC ?? frame.header.previousCRC
+    {
+      previous = frame.position
+      if frame.header.isLast { end = frame.position.end }
+    }
+    return end
+  }
+
+  /// Returns false for a record that cannot be used. Where a keyspace's creation or drop was lost, it is inferred.
+  private func keep(_ record: Record, value: Bytes) throws -> Bool {
+    let (slot, index) = (record.slot, builder.index)
+    guard slot < Limits.keyspaceCount else { return false }
+    let isOccupied = slot < index.trees.count && index.trees[slot].stamp != 0
+    switch record.kind {
+    case .put, .putCompressed, .putWithDictionary:
+      if !isOccupied { try create("salvaged-\(slot)", slot: slot) }
+      try builder.put(record.key, value, slot: slot)
+    case .delete:
+      if isOccupied { try builder.append(Record(.delete, slot: slot, key: record.key)) }
+    case .createKeyspace:
+      guard slot > 0, let name = String(validating: record.key.buffer, as: UTF8.self), !name.isEmpty else {
+        return false
+      }
+      if isOccupied { try builder.dropKeyspace(slot: slot) }
+      if let older = holder(of: name) { try builder.dropKeyspace(slot: older) }
+      try create(name, slot: slot)
+    case .dropKeyspace:
+      if isOccupied, slot > 0 { try builder.dropKeyspace(slot: slot) }
+    case .dictionary:
+      break
+    }
+    return true
+  }
+
+  private func create(_ name: String, slot: Int) throws {
+    var free = name
+    while holder(of: free) != nil { free += "+" }
+    try builder.createKeyspace(free, slot: slot)
+  }
+
+  private func holder(of name: String) -> Int? {
+    let stamp = Keyspace.stamp(of: name)
+    return builder.index.trees.elements.firstIndex { $0.stamp == stamp }
+  }
+}

@@ -1,0 +1,43 @@
+/// A store's sizes and counts at one moment.
+public struct Statistics: Sendable {
+  /// Keys in all keyspaces.
+  public let keyCount: Int
+  /// Bytes of the log that hold present keys and values, as stored, with their record headers.
+  public let liveBytes: Int
+  /// Bytes of the log that hold old values, deletes and commit headers. Compaction reclaims them.
+  public let deadBytes: Int
+  /// The size of the store's file, with the tail that is grown ahead of the writer.
+  public let fileBytes: Int
+  /// The size of the checkpoint beside it, or 0 if there is none.
+  public let checkpointBytes: Int
+  /// The size of the values in the log, over their size as stored: 1 if nothing is compressed.
+  public let compressionRatio: Double
+  /// The memory that the index holds, with its free pages. A checkpoint's pages count once they have been read.
+  public let indexBytes: Int
+  /// The number of the last commit; 0 in a new store.
+  public let lastCommit: UInt64
+  /// When the last commit began, in microseconds since 1970; 0 in a new store.
+  public let lastCommitMicroseconds: Int64
+  /// Compactions finished since the store was opened.
+  public let compactionCount: Int
+  /// The latest failure of a compaction or a checkpoint since the store was opened.
+  public let lastBackgroundError: VarveError?
+  package var formatVersion: Int { Int(FileHeader.formatVersion) }
+
+  init(_ snapshot: RetainedSnapshot, _ record: Maintenance.Record) throws {
+    defer { extendLifetime(snapshot) }
+    let (version, generation) = (snapshot.version, snapshot.generation)
+    let totals = version.totals
+    keyCount = version.whole.count
+    liveBytes = version.catalog.dictionaries.reduce(version.whole.recordBytes) { $0 + $1.location.size }
+    deadBytes = max(0, version.position.end - FileHeader.logStart - liveBytes)
+    fileBytes = try generation.file.size()
+    checkpointBytes = generation.checkpoints.fileBytes
+    compressionRatio = totals.storedBytes > 0 ? Double(totals.plainBytes) / Double(totals.storedBytes) : 1
+    indexBytes = version.arenaBytes + (generation.checkpointPages?.allocatedBytes ?? 0)
+    lastCommit = version.position.commit
+    lastCommitMicroseconds = version.position.microseconds
+    compactionCount = record.compactionCount
+    lastBackgroundError = record.lastError
+  }
+}

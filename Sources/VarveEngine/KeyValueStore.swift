@@ -1,0 +1,152 @@
+/// An ordered map from bytes to bytes, in one file, with atomic transactions and snapshot reads.
+///
+///     let store = try KeyValueStore(path: "cache.varve")
+///     try store.put("a", "1")
+///     let bytes = try store.get("a")
+///
+/// Share one store between all threads. Writes take turns; reads wait for nothing. Dropping the last reference
+/// closes it.
+public final class KeyValueStore: Sendable {
+  /// The file's absolute path, with symlinks followed.
+  public let path: String
+  /// The unfinished commit that this open dropped, which a crash had left at the end of the log.
+  public let droppedTail: DroppedTail?
+
+  let engine: Engine
+  let maintenance: Maintenance
+  private let versions: VersionList
+
+  /// Opens a store, or creates it. Only one open of a file at a time can write; a second throws `.locked`.
+  public convenience init(path: String, options: Options = Options()) throws {
+    try self.init(path: path, options: options, fileSystem: POSIXFileSystem())
+  }
+
+  package convenience init(path: String, options: Options, fileSystem: any FileSystem) throws {
+    try self.init(place: .resolving(path, in: fileSystem), options: options, isEphemeral: false)
+  }
+
+  private init(place: StorePlace, options: Options, isEphemeral: Bool) throws {
+    let opened = try Opener(place: place, options: options).open()
+    path = place.path
+    droppedTail = opened.droppedTail
+    engine = Engine(opened.generation, place: place, options: options, isEphemeral: isEphemeral)
+    maintenance = Maintenance(engine)
+    versions = engine.versions
+  }
+
+  /// A new, empty store that runs the same engine on bytes in RAM. It touches no file and starts no thread.
+  public static func inMemory(options: Options = Options()) throws -> KeyValueStore {
+    guard !options.isReadOnly else {
+      throw VarveError(.invalid, "An in-memory store starts empty, so it cannot be read-only.")
+    }
+    var options = options
+    options.createsIfMissing = true
+    options.keepsCheckpoint = false
+    options.tuning.growthStepBytes = 0
+    if options.tuning.maintenance == .thread { options.tuning.maintenance = .inline }
+    let place = StorePlace(fileSystem: MemoryFileSystem(), path: "RAM")
+    return try KeyValueStore(place: place, options: options, isEphemeral: true)
+  }
+
+  deinit {
+    do { try close() } catch { engine.options.onBackgroundError?(VarveError(error)) }
+  }
+
+  // MARK: Reading and writing
+
+  /// Reads from one moment, the latest commit, however long `body` takes.
+  @inlinable
+  public func read<R>(_ body: (borrowing Snapshot) throws -> R) throws -> R {
+    let pin = try pin()
+    defer { unpin(pin) }
+    return try body(Snapshot(pin.view))
+  }
+
+  /// Runs `body` as the only writer, and commits what it did. If it throws, nothing is stored.
+  ///
+  /// Durable writes from several threads share their syncs. A write inside a write throws `.invalid`.
+  @discardableResult
+  public func write<R>(durability: Durability = .durable, _ body: (inout Transaction) throws -> R) throws -> R {
+    var transaction = Transaction(try engine.begin())
+    let result: R
+    do { result = try body(&transaction) } catch { throw engine.abandon(because: error) }
+    try engine.commit(durability, telling: maintenance)
+    return result
+  }
+
+  /// A copy of a key's value, or nil if there is no such key.
+  @inlinable
+  public func get(_ key: some ByteSource & ~Escapable, in keyspace: Keyspace = .default) throws -> [UInt8]? {
+    try read { try $0.get(key, in: keyspace) }
+  }
+
+  /// Sets a key's value, in a commit of its own.
+  @inlinable
+  public func put(
+    _ key: some ByteSource & ~Escapable, _ value: some ByteSource & ~Escapable, in keyspace: Keyspace = .default,
+    durability: Durability = .durable
+  ) throws {
+    try write(durability: durability) { try $0.put(key, value, in: keyspace) }
+  }
+
+  /// Removes a key, if it is there, in a commit of its own.
+  @inlinable
+  public func delete(
+    _ key: some ByteSource & ~Escapable, in keyspace: Keyspace = .default, durability: Durability = .durable
+  ) throws {
+    try write(durability: durability) { try $0.delete(key, in: keyspace) }
+  }
+
+  /// The keyspace of this name, created durably if there is none. Names that start with `varve.` are reserved.
+  public func keyspace(_ name: String) throws -> Keyspace {
+    try read { $0.keyspace(named: name) } ?? write { try $0.createKeyspace(name) }
+  }
+
+  /// Every keyspace but the default one, by name.
+  public func keyspaces() throws -> [Keyspace] { try read { $0.keyspaces() } }
+
+  /// Makes every commit so far durable.
+  public func sync() throws {
+    let snapshot = try retainSnapshot()
+    if !engine.options.isReadOnly { try snapshot.generation.syncer.syncCommits(publishingTo: versions) }
+  }
+
+  /// Brings a read-only store up to date with its writer. Returns whether there were new commits.
+  @discardableResult
+  public func refresh() throws -> Bool { try engine.refresh() }
+
+  /// Makes every commit durable, finishes background work, and releases the lock and the file, even if it throws.
+  /// Reads under way finish normally; later calls throw `.closed`. Closing again does nothing.
+  public func close() throws { try engine.close(finishing: maintenance) }
+
+  package func retainSnapshot() throws -> RetainedSnapshot { try RetainedSnapshot(of: versions) }
+
+  package var isWritingOnThisThread: Bool { engine.writeLock.isHeldByThisThread }
+
+  /// One step of background work, for a simulation to place where it likes. Returns false if there was none.
+  @discardableResult
+  package func stepMaintenance() -> Bool { maintenance.step() }
+
+  @usableFromInline
+  struct Pin {
+    let version: Unmanaged<Version>
+    @usableFromInline let view: StoreView
+  }
+
+  @usableFromInline
+  func pin() throws -> Pin {
+    let version = try versions.pin()
+    return Pin(version: version, view: version._withUnsafeGuaranteedRef { $0.view })
+  }
+
+  @usableFromInline
+  func unpin(_ pin: Pin) { versions.unpin(pin.version) }
+}
+
+/// Bytes at the end of the log that were not a whole commit.
+public struct DroppedTail: Sendable, Hashable {
+  /// Where the last whole commit ends.
+  public let offset: Int
+  /// How many bytes followed it, not counting zeros at the end.
+  public let byteCount: Int
+}

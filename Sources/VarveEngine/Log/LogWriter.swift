@@ -1,0 +1,118 @@
+/// Appends frames, and grows the file's tail ahead of them. One thread at a time.
+final class LogWriter {
+  /// The end of the last whole commit.
+  @exclusivity(unchecked) private(set) var committed: LogPosition
+  /// The end of the last frame, which is past `committed` while a long commit is under way.
+  @exclusivity(unchecked) private(set) var written: LogPosition
+  /// Room for a header, then the records of the next frame.
+  @exclusivity(unchecked) var frame: ByteList = ByteList()
+  /// The file's size, if no growth has failed part-way.
+  @exclusivity(unchecked) private(set) var allocatedEnd: Int
+  /// The furthest that any write has tried to reach.
+  @exclusivity(unchecked) private(set) var highWater: Int
+  /// Whether bytes of an unfinished commit may be in the file.
+  @exclusivity(unchecked) private(set) var hasFragment: Bool = false
+  /// Off for a rewrite, whose frames are not synced one by one.
+  var growsAhead: Bool = true
+
+  private let file: StoreFile
+  private let salt: UInt64
+  private let nonce: UInt32
+  private let tuning: Tuning
+  private let openedEnd: Int
+
+  /// Zeros are written in small pieces: the page cache sizes its folios by the write, and later small writes and
+  /// syncs pay for the whole folio that they touch.
+  private static var zeroBytes: Int { 16 << 10 }
+  nonisolated(unsafe) private static let zeros: UnsafeRawPointer = {
+    let zeros = UnsafeMutableRawPointer.allocate(byteCount: zeroBytes, alignment: 16)
+    return UnsafeRawPointer(zeros.initializeMemory(as: UInt8.self, repeating: 0, count: zeroBytes))
+  }()
+
+  init(_ file: StoreFile, salt: UInt64, nonce: UInt64, at position: LogPosition, fileSize: Int, tuning: Tuning) {
+    self.file = file
+    self.salt = salt
+    self.nonce = UInt32(truncatingIfNeeded: nonce)
+    self.tuning = tuning
+    committed = position
+    written = position
+    openedEnd = position.end
+    allocatedEnd = fileSize
+    highWater = fileSize
+    frame.append(zeros: FrameHeader.byteCount)
+  }
+
+  var payload: Bytes { frame.bytes.dropping(FrameHeader.byteCount) }
+  /// Where `payload` will lie in the file.
+  var payloadOffset: Int { written.end + FrameHeader.byteCount }
+  var isEmpty: Bool { frame.count == FrameHeader.byteCount && !hasFragment }
+
+  func writeFrame(commit: UInt64, microseconds: Int64, durableEnd: Int, isLast: Bool) throws {
+    let (offset, end) = (written.end, written.end + frame.count)
+    guard end < Location.offsetLimit else {
+      throw VarveError(.tooLarge, "\(file.path) would pass 16 TiB, the most that one store holds.")
+    }
+    var header = FrameHeader(
+      flags: isLast ? FrameHeader.lastFlag : 0, payloadCount: payload.count, commit: commit, microseconds: microseconds,
+      durableEnd: durableEnd, nonce: nonce, previousCRC: written.headerCRC, payloadCRC: payload.crc())
+    header.encode(into: frame.start, salt: salt, offset: offset)
+    if end > allocatedEnd { growTail(past: end) }
+    hasFragment = true
+    highWater = max(highWater, end)
+    try file.write(frame.bytes, at: offset)
+    allocatedEnd = max(allocatedEnd, end)
+    written = LogPosition(after: header, at: offset)
+    if isLast {
+      committed = written
+      hasFragment = false
+    }
+    clearFrame()
+  }
+
+  /// Forgets the unfinished commit. If `hasFragment`, call `trim()` and sync before the next frame.
+  func rollBack() {
+    written = committed
+    clearFrame()
+  }
+
+  /// Cuts the file after the last whole commit.
+  func trim() throws {
+    try file.resize(to: committed.end)
+    allocatedEnd = committed.end
+    hasFragment = false
+  }
+
+  /// Follows a read-only store's replay.
+  func advance(to position: LogPosition) {
+    committed = position
+    written = position
+    allocatedEnd = position.end
+    highWater = max(highWater, position.end)
+  }
+
+  private func clearFrame() {
+    if frame.capacity > 4 * tuning.frameBytes + 4096 {
+      frame = ByteList()
+      frame.append(zeros: FrameHeader.byteCount)
+    }
+    frame.count = FrameHeader.byteCount
+  }
+
+  /// A sync inside written zeros need not change the file's size or its extents, which makes it much cheaper. That
+  /// does not repay the zeros for a large frame. The step follows what this open has written, so that a program
+  /// that commits once pays for little. Failure is no error, as the frame itself may still fit.
+  @inline(never)
+  private func growTail(past end: Int) {
+    let step = tuning.growthStepBytes
+    guard growsAhead, step > 0, frame.count < tuning.largeFrameBytes else { return }
+    let target = end + min(step, max(step / 256, end - openedEnd))
+    var offset = end
+    highWater = max(highWater, target)
+    while offset < target {
+      let count = min(Self.zeroBytes - offset % Self.zeroBytes, target - offset)
+      guard (try? file.write(Bytes(start: Self.zeros, count: count), at: offset)) != nil else { return }
+      offset += count
+      allocatedEnd = offset
+    }
+  }
+}

@@ -1,0 +1,126 @@
+// Decides what a log holds. With E the end of the last whole commit that replays, and W the furthest that a seal or
+// any valid header claims to be synced:
+//
+//   W = E, only zeros follow          clean
+//   W < E, or other bytes follow      unclean: open at E, and repair before anything is written
+//   W > E                             synced data is damaged: throw, and change nothing
+//
+// Headers past E are evidence and are never applied.
+
+struct Recovery {
+  /// E.
+  private(set) var position: LogPosition
+  /// W.
+  private(set) var claimedEnd: Int
+  /// The end of the bytes that are not zero.
+  private(set) var contentEnd: Int
+  private(set) var fileSize: Int = 0
+  private let file: StoreFile
+  private let salt: UInt64
+
+  /// Starts at the log's beginning, at a checkpoint, or where a reader left off.
+  init(_ file: StoreFile, salt: UInt64, from position: LogPosition, syncedEnd: Int) {
+    self.file = file
+    self.salt = salt
+    self.position = position
+    claimedEnd = syncedEnd
+    contentEnd = position.end
+  }
+
+  var isClean: Bool { claimedEnd == position.end && contentEnd == position.end }
+
+  /// For the holder of the lock, under whom the file stands still.
+  mutating func replayLocked(into index: IndexWriter) throws {
+    try pass(into: index)
+    guard claimedEnd <= position.end else { throw damage }
+  }
+
+  /// For a reader that may be racing a writer. A claim past E, or a short read, is damage only if a second look
+  /// finds that nothing has moved.
+  mutating func replayRacing(into index: IndexWriter) throws {
+    var owedEnd: Int?
+    while true {
+      let before = position.end
+      do {
+        try pass(into: index)
+      } catch let error as VarveError where error.kind == .io && !isApplying {
+        // The writer trims the tail when it repairs, aborts or closes.
+        guard try file.size() != fileSize || position.end != before else { throw error }
+        continue
+      }
+      // Claims newer than the one that sent us back belong to commits that we need not see.
+      if position.end >= owedEnd ?? claimedEnd { return }
+      if owedEnd != nil, position.end == before { throw damage }
+      owedEnd = owedEnd ?? claimedEnd
+    }
+  }
+
+  /// Makes the disk agree with what was replayed, and erases the rest. A failed sync can leave cached pages that the
+  /// disk lacks and that no later sync would write, so [W, E) is written again, from bytes validated just now.
+  func repair() throws {
+    let reader = FrameReader(file, salt: salt, limit: position.end)
+    var batch = ByteList()
+    var offset = claimedEnd
+    while offset < position.end {
+      guard let frame = try reader.frame(at: offset) else {
+        throw VarveError(.io, "Cannot repair \(file.path): offset \(offset) changed while it was read. Open it again.")
+      }
+      batch.append(bytes: Bytes(start: frame.payload.start - FrameHeader.byteCount, count: frame.position.end - offset))
+      offset = frame.position.end
+      if batch.count >= 64 << 10 || offset == position.end {
+        try file.write(batch.bytes, at: offset - batch.count)
+        batch.count = 0
+      }
+    }
+    try file.resize(to: position.end)
+    try file.sync()
+  }
+
+  /// Set while the index holds part of a commit, when a pass cannot be tried again.
+  private var isApplying: Bool = false
+
+  private var damage: VarveError {
+    let found = fileSize < claimedEnd ? "the file ends at offset \(fileSize)" : "its commits end at \(position.end)"
+    return file.corrupt("it was synced up to offset \(claimedEnd), but \(found)")
+  }
+
+  private mutating func pass(into index: IndexWriter) throws {
+    fileSize = try file.size()
+    guard fileSize >= max(position.end, FileHeader.logStart) else {
+      claimedEnd = max(claimedEnd, position.end)
+      throw damage
+    }
+    let reader = FrameReader(file, salt: salt, limit: fileSize)
+    while try replayCommit(from: reader, into: index) {}
+    contentEnd = try reader.endOfContent(from: position.end)
+    var offset = position.end
+    while offset < contentEnd, let (header, found) = try reader.findHeader(from: offset) {
+      claimedEnd = max(claimedEnd, header.durableEnd)
+      offset = found + 1
+    }
+  }
+
+  private mutating func replayCommit(from reader: FrameReader, into index: IndexWriter) throws -> Bool {
+    guard var frame = try reader.frame(after: position) else { return false }
+    // The index cannot take back part of a commit, so a long one is checked to its end first. One that is claimed as
+    // synced needs no such look, since the open fails if it is not whole.
+    if !frame.header.isLast, position.end >= claimedEnd {
+      var ahead = frame.position
+      while !ahead.endsCommit {
+        guard let next = try reader.frame(after: ahead) else { return false }
+        ahead = next.position
+      }
+      frame = try reader.requireFrame(after: position)
+    }
+    isApplying = true
+    while true {
+      try index.apply(frame.payload, at: frame.payloadOffset, of: file)
+      claimedEnd = max(claimedEnd, frame.header.durableEnd)
+      if frame.header.isLast { break }
+      frame = try reader.requireFrame(after: frame.position)
+    }
+    isApplying = false
+    position = frame.position
+    return true
+  }
+}

@@ -1,0 +1,82 @@
+/// The store as of one commit. Later commits and compactions do not change what it shows.
+public struct Snapshot: ~Copyable {
+  @usableFromInline package let view: StoreView
+
+  @usableFromInline
+  init(_ view: StoreView) { self.view = view }
+
+  /// The number of the last commit that it shows; 0 in a new store. Commit numbers only grow.
+  public var commitNumber: UInt64 { view.commitNumber }
+
+  /// A copy of a key's value, or nil if there is no such key.
+  @inlinable
+  public func get(_ key: some ByteSource & ~Escapable, in keyspace: Keyspace = .default) throws -> [UInt8]? {
+    try key.withStoredBytes { try view.copyValue(for: $0, in: keyspace) }
+  }
+
+  /// Whether the key is there. This does not read its value.
+  @inlinable
+  public func contains(_ key: some ByteSource & ~Escapable, in keyspace: Keyspace = .default) throws -> Bool {
+    try key.withStoredBytes { try view.contains($0, in: keyspace) }
+  }
+
+  /// Lends a key's value without copying it. Returns what `body` does, or nil if there is no such key.
+  @inlinable
+  public func withValue<R>(
+    for key: some ByteSource & ~Escapable, in keyspace: Keyspace = .default, _ body: (RawSpan) throws -> R
+  ) throws -> R? {
+    var buffer = ValueBuffer()
+    defer { extendLifetime(buffer) }
+    guard let value = try key.withStoredBytes({ try view.value(for: $0, in: keyspace, buffer: &buffer) }) else {
+      return nil
+    }
+    return try body(RawSpan(_unsafeBytes: value))
+  }
+
+  /// Lends each key and value of a range in order, until `body` returns false.
+  @inlinable
+  public func scan(
+    _ range: KeyRange = .all, in keyspace: Keyspace = .default, reversed: Bool = false,
+    _ body: (_ key: RawSpan, _ value: RawSpan) throws -> Bool
+  ) throws {
+    try view.scan(range, in: keyspace, reversed: reversed) { key, value in
+      try body(RawSpan(_unsafeBytes: key), RawSpan(_unsafeBytes: value))
+    }
+  }
+
+  /// Lends each key of a range in order, until `body` returns false. This reads only the index.
+  @inlinable
+  public func scanKeys(
+    _ range: KeyRange = .all, in keyspace: Keyspace = .default, reversed: Bool = false,
+    _ body: (_ key: RawSpan) throws -> Bool
+  ) throws {
+    try view.scanKeys(range, in: keyspace, reversed: reversed) { key in try body(RawSpan(_unsafeBytes: key)) }
+  }
+
+  /// The number of keys, in constant time.
+  public func count(in keyspace: Keyspace = .default) throws -> Int { try view.count(in: keyspace) }
+
+  /// The keyspace of this name, or nil if there is none.
+  public func keyspace(named name: String) -> Keyspace? { view.keyspace(named: name) }
+
+  /// Every keyspace but the default one, by name.
+  public func keyspaces() -> [Keyspace] { view.keyspaces() }
+}
+
+/// A snapshot that lasts until it is released, even past the closing of its store.
+// Unchecked: a pinned version does not change.
+package final class RetainedSnapshot: @unchecked Sendable {
+  let version: Version
+  let generation: Generation
+  private let versions: VersionList
+
+  init(of versions: VersionList) throws {
+    version = try versions.pin().takeUnretainedValue()
+    generation = version.view.generation.takeUnretainedValue()
+    self.versions = versions
+  }
+
+  deinit { versions.unpin(.passUnretained(version)) }
+
+  package var view: StoreView { version.view }
+}

@@ -1,0 +1,226 @@
+import CVarve
+
+/// Room for a value that cannot be lent from the mapping. It allocates only when that happens.
+@usableFromInline
+package struct ValueBuffer: ~Copyable {
+  var record: ByteList = ByteList()
+  var plain: ByteList = ByteList()
+
+  @usableFromInline
+  package init() {}
+}
+
+/// Everything a read needs, without a reference count. It is good only while its snapshot is pinned, or until the
+/// next write to its transaction. Any number of threads may use it.
+// Unchecked: nothing that it points at changes while it is good.
+@usableFromInline
+package struct StoreView: @unchecked Sendable {
+  var trees: UnsafeBufferPointer<Tree>
+  var pages: PageSource
+  var catalog: Unmanaged<Catalog>
+  var generation: Unmanaged<Generation>
+  /// The file's bytes as far as they are mapped, and never past `writtenEnd`.
+  var mapped: Bytes
+  var writtenEnd: Int
+  /// A transaction's frame that is not written yet, which will lie at `writtenEnd`.
+  var unwritten: Bytes = .empty
+  package var commitNumber: UInt64
+
+  /// How many records ahead a scan prefetches.
+  private static var lookahead: Int { 8 }
+
+  var file: StoreFile { generation.takeUnretainedValue().file }
+
+  // MARK: Keyspaces
+
+  package func count(in keyspace: Keyspace) throws -> Int { try trees[slot(of: keyspace)].count }
+
+  package func keyspace(named name: String) -> Keyspace? {
+    let stamp = Keyspace.stamp(of: name)
+    return trees.firstIndex { $0.stamp == stamp }.map { Keyspace(name: name, slot: $0, stamp: stamp) }
+  }
+
+  package func keyspaces() -> [Keyspace] {
+    let names = catalog.takeUnretainedValue().names
+    return trees.indices.dropFirst().filter { trees[$0].stamp != 0 }
+      .map { Keyspace(name: names[$0], slot: $0, stamp: trees[$0].stamp) }
+      .sorted { $0.name.utf8.lexicographicallyPrecedes($1.name.utf8) }
+  }
+
+  @inline(__always)
+  private func slot(of keyspace: Keyspace) throws -> Int {
+    guard let slot = keyspace.slot(among: trees) else { throw keyspace.missing(from: file.path) }
+    return slot
+  }
+
+  // MARK: One key
+
+  /// The bytes last until the buffer's next use.
+  @usableFromInline
+  package func value(
+    for key: UnsafeRawBufferPointer, in keyspace: Keyspace, buffer: inout ValueBuffer
+  ) throws -> UnsafeRawBufferPointer? {
+    let (key, slot) = (Bytes(key), try slot(of: keyspace))
+    guard let location = try pages.find(key, under: trees[slot].root) else { return nil }
+    prefetch(location)
+    let record = try record(at: location, buffer: &buffer)
+    guard record.slot == slot, record.key.compare(key) == 0 else { throw damaged(location, "holds another key") }
+    return try value(of: record, at: location, buffer: &buffer).buffer
+  }
+
+  @usableFromInline
+  func copyValue(for key: UnsafeRawBufferPointer, in keyspace: Keyspace) throws -> [UInt8]? {
+    var buffer = ValueBuffer()
+    defer { extendLifetime(buffer) }
+    return try value(for: key, in: keyspace, buffer: &buffer).map { Array($0) }
+  }
+
+  @usableFromInline
+  package func contains(_ key: UnsafeRawBufferPointer, in keyspace: Keyspace) throws -> Bool {
+    try pages.find(Bytes(key), under: trees[slot(of: keyspace)].root) != nil
+  }
+
+  /// Also starts fetching the record, so look up a batch and then read the batch.
+  package func location(of key: UnsafeRawBufferPointer, in keyspace: Keyspace) throws -> Location? {
+    let location = try pages.find(Bytes(key), under: trees[slot(of: keyspace)].root)
+    if let location { prefetch(location) }
+    return location
+  }
+
+  package func value(at location: Location, buffer: inout ValueBuffer) throws -> UnsafeRawBufferPointer {
+    try value(of: record(at: location, buffer: &buffer), at: location, buffer: &buffer).buffer
+  }
+
+  // MARK: Ranges
+
+  @usableFromInline
+  package func scan(
+    _ range: KeyRange, in keyspace: Keyspace, reversed: Bool = false,
+    _ body: (UnsafeRawBufferPointer, UnsafeRawBufferPointer) throws -> Bool
+  ) throws {
+    let (root, stride) = (try trees[slot(of: keyspace)].root, reversed ? -1 : 1)
+    var buffer = ValueBuffer()
+    try range.withBounds { lower, upper in
+      try pages.forEachLeaf(under: root, from: lower, to: upper, reversed: reversed) { leaf, part in
+        var (index, end) = reversed ? (part.upperBound &- 1, part.lowerBound &- 1) : (part.lowerBound, part.upperBound)
+        var ahead = index
+        while index != end {
+          while ahead != end, (ahead &- index) &* stride < Self.lookahead {
+            prefetch(leaf.location(ahead))
+            ahead &+= stride
+          }
+          let location = leaf.location(index)
+          let record = try record(at: location, buffer: &buffer)
+          guard try body(record.key.buffer, value(of: record, at: location, buffer: &buffer).buffer) else {
+            return false
+          }
+          index &+= stride
+        }
+        return true
+      }
+    }
+  }
+
+  @usableFromInline
+  package func scanKeys(
+    _ range: KeyRange, in keyspace: Keyspace, reversed: Bool = false, _ body: (UnsafeRawBufferPointer) throws -> Bool
+  ) throws {
+    let (root, stride) = (try trees[slot(of: keyspace)].root, reversed ? -1 : 1)
+    var storage = ByteList()
+    defer { extendLifetime(storage) }
+    try range.withBounds { lower, upper in
+      try pages.forEachLeaf(under: root, from: lower, to: upper, reversed: reversed) { leaf, part in
+        var (index, end) = reversed ? (part.upperBound &- 1, part.lowerBound &- 1) : (part.lowerBound, part.upperBound)
+        while index != end {
+          storage.count = 0
+          leaf.appendKey(index, to: &storage)
+          guard try body(storage.bytes.buffer) else { return false }
+          index &+= stride
+        }
+        return true
+      }
+    }
+  }
+
+  /// Up to `parts - 1` ascending keys that cut a keyspace into ranges of roughly equal size.
+  package func splitKeys(in keyspace: Keyspace, parts: Int) throws -> [[UInt8]] {
+    let root = try trees[slot(of: keyspace)].root
+    if root.isNone || parts < 2 { return [] }
+    // The first level that is wide enough weighs its subtrees about equally.
+    var level = [try pages.page(root)]
+    while level.reduce(0, { $0 + $1.count }) < 16 * parts, !level.contains(where: \.isLeaf) {
+      level = try level.flatMap { page in try (0...page.count).map { try pages.page(page.child($0)) } }
+    }
+    let total = level.reduce(0) { $0 + $1.count }
+    var (keys, passed): ([[UInt8]], Int) = ([], 0)
+    for page in level {
+      for index in 0..<page.count where keys.count < parts - 1 && (passed + index) * parts >= (keys.count + 1) * total {
+        keys.append(page.key(index))
+      }
+      passed += page.count
+    }
+    return keys
+  }
+
+  // MARK: Records
+
+  /// Prefetches do not fault, so an address past the mapping does no harm.
+  @inline(__always)
+  func prefetch(_ location: Location) {
+    let start = mapped.start + location.offset
+    start.prefetch(bytes: min(location.size, 512))
+    varve_prefetch(start + (location.size &- 1))
+  }
+
+  /// The record at a location, with its checksum checked.
+  @inline(__always)
+  func record(at location: Location, buffer: inout ValueBuffer) throws -> Record {
+    let (offset, size) = (location.offset, location.size)
+    if offset &+ size <= mapped.count, let record = Record(parsing: mapped.slice(offset, count: size)), record.isIntact
+    {
+      return record
+    }
+    return try unmappedRecord(at: location, buffer: &buffer)
+  }
+
+  @inline(__always)
+  func value(of record: Record, at location: Location, buffer: inout ValueBuffer) throws -> Bytes {
+    record.kind == .put ? record.value : try decompress(record, at: location, into: &buffer.plain)
+  }
+
+  @inline(never)
+  private func unmappedRecord(at location: Location, buffer: inout ValueBuffer) throws -> Record {
+    let offset = location.offset
+    var available = Bytes.empty
+    if offset >= writtenEnd {
+      if offset - writtenEnd < unwritten.count { available = unwritten.dropping(offset - writtenEnd) }
+    } else {
+      let count = min(location.size, writtenEnd - offset)
+      buffer.record.count = 0
+      try file.read(into: buffer.record.reserve(count), exactly: count, at: offset)
+      available = Bytes(start: buffer.record.start, count: count)
+    }
+    guard let record = Record(parsing: available), record.isIntact else {
+      throw damaged(location, "fails its checksum")
+    }
+    return record
+  }
+
+  @inline(never)
+  private func decompress(_ record: Record, at location: Location, into output: inout ByteList) throws -> Bytes {
+    let isDecoded = catalog._withUnsafeGuaranteedRef { catalog in
+      guard record.kind == .putWithDictionary else { return record.decompress(dictionary: .empty, into: &output) }
+      guard record.dictionary < catalog.dictionaries.count else { return false }
+      return catalog.dictionaries[record.dictionary].bytes.withUnsafeBytes {
+        record.decompress(dictionary: Bytes($0), into: &output)
+      }
+    }
+    guard isDecoded else { throw damaged(location, "does not decompress") }
+    return output.bytes
+  }
+
+  @inline(never)
+  private func damaged(_ location: Location, _ what: String) -> VarveError {
+    file.corrupt("the record at offset \(location.offset) \(what)")
+  }
+}

@@ -1,0 +1,146 @@
+// Which versions are alive, and when their pages can be reused.
+//
+// A reader pins without a lock: it counts itself into the current version, then checks that this is still current.
+// A writer frees only versions that are no longer current and have no pins. Both orders are sequentially consistent,
+// so one of the two always sees the other.
+//
+// A page is needed only by the versions from its birth to its retirement. When one in the middle goes, its retired
+// pages pass to the version before it if that sees them, and are freed if not. So a snapshot that stays open holds
+// at most one copy of the index, however much is written meanwhile.
+
+import Synchronization
+
+// Unchecked: `live` and `spare` belong to the holder of the write lock, and `orphanLock` guards the other lists.
+final class VersionList: @unchecked Sendable {
+  private let path: String
+  /// Nil once the store is closed.
+  private let current: Atomic<Unmanaged<Version>?> = Atomic(nil)
+  /// The present generation's, oldest first. Those after the current one await a sync.
+  @exclusivity(unchecked) private var live: RawList<Unmanaged<Version>> = RawList()
+  @exclusivity(unchecked) private var spare: RawList<Unmanaged<Version>> = RawList()
+
+  private let orphanLock: Lock = Lock()
+  private var all: [Version] = []
+  private var orphans: [Version] = []
+  private var cleared: [Version] = []
+
+  init(path: String) { self.path = path }
+
+  var closedError: VarveError { VarveError(.closed, "The store at \(path) is closed. Open it again to use it.") }
+
+  // MARK: Readers
+
+  @inline(__always)
+  func pin() throws -> Unmanaged<Version> {
+    while let version = current.load(ordering: .sequentiallyConsistent) {
+      version._withUnsafeGuaranteedRef { _ = $0.pins.wrappingAdd(1, ordering: .sequentiallyConsistent) }
+      if current.load(ordering: .sequentiallyConsistent)?.toOpaque() == version.toOpaque() { return version }
+      unpin(version)
+    }
+    throw closedError
+  }
+
+  @inline(__always)
+  func unpin(_ version: Unmanaged<Version>) {
+    let isLastOfOrphan = version._withUnsafeGuaranteedRef {
+      $0.pins.wrappingSubtract(1, ordering: .sequentiallyConsistent).newValue == 0
+        && $0.isOrphan.load(ordering: .sequentiallyConsistent)
+    }
+    if isLastOfOrphan { clearOrphans() }
+  }
+
+  /// Where the newest commit that readers see ends.
+  var publishedEnd: Int {
+    get throws {
+      let version = try pin()
+      defer { unpin(version) }
+      return version.takeUnretainedValue().position.end
+    }
+  }
+
+  func publish(_ version: Version) { current.store(.passUnretained(version), ordering: .sequentiallyConsistent) }
+
+  // MARK: The writer
+
+  /// The newest version, published or not.
+  var tip: Version { live[live.count - 1].takeUnretainedValue() }
+
+  /// Adds a version for the commit that has just been written.
+  func append(capturing generation: Generation) -> Version {
+    let index = generation.builder.index
+    if live.count > 0 { swap(&tip.retired, &index.editor.retired) }
+    let version: Version
+    if let reused = spare.popLast()?.takeUnretainedValue() ?? orphanLock.withLock({ cleared.popLast() }) {
+      version = reused
+      version.capture(generation)
+    } else {
+      version = Version(capturing: generation)
+      orphanLock.withLock { all.append(version) }
+    }
+    live.append(.passUnretained(version))
+    return version
+  }
+
+  /// Frees the pages that no reader can reach any more.
+  func reclaim(into index: IndexWriter) {
+    let published = current.load(ordering: .sequentiallyConsistent)?.toOpaque()
+    var (kept, next) = (0, 0)
+    while next < live.count, live[next].toOpaque() != published {
+      let version = live[next].takeUnretainedValue()
+      if version.pins.load(ordering: .sequentiallyConsistent) > 0 {
+        live[kept] = live[next]
+        kept += 1
+      } else {
+        let elder = kept > 0 ? live[kept - 1].takeUnretainedValue() : nil
+        for page in version.retired.elements {
+          if let elder, page.birth <= elder.serial {
+            elder.retired.append(page)
+          } else {
+            index.editor.arena.release(page.page, sizeClass: page.sizeClass)
+          }
+        }
+        version.retired.removeAll(keepingAtMost: 1 << 14)
+        // A spare must not keep an outgrown mapping, which in memory is a whole copy of the log.
+        if version.view.mapped.start != tip.view.mapped.start { version.clear() }
+        spare.append(live[next])
+      }
+      next += 1
+    }
+    (live.start + kept).update(from: live.start + next, count: live.count - next)
+    live.count -= next - kept
+  }
+
+  /// Moves readers to a new generation or, with nil, closes. No version may be awaiting a sync.
+  func replaceAll(with generation: Generation?) {
+    let old = (Array(live.elements) + spare.elements).map { $0.takeUnretainedValue() }
+    live.count = 0
+    spare.count = 0
+    if let generation {
+      generation.builder.index.editor.releaseRetired()
+      publish(append(capturing: generation))
+    } else {
+      current.store(nil, ordering: .sequentiallyConsistent)
+    }
+    if old.isEmpty { return }
+    orphanLock.withLock {
+      orphans += old
+      for version in old { version.isOrphan.store(true, ordering: .sequentiallyConsistent) }
+    }
+    clearOrphans()
+  }
+
+  @inline(never)
+  private func clearOrphans() {
+    let unused = orphanLock.withLock {
+      let unused = orphans.filter { $0.pins.load(ordering: .sequentiallyConsistent) == 0 }
+      orphans.removeAll { orphan in unused.contains { $0 === orphan } }
+      return unused
+    }
+    // Unmapping and closing a large file is slow, so it happens outside the lock.
+    for version in unused {
+      version.isOrphan.store(false, ordering: .sequentiallyConsistent)
+      version.clear()
+    }
+    orphanLock.withLock { cleared += unused }
+  }
+}

@@ -1,0 +1,155 @@
+// Borrowed bytes and the few operations on them that the hot paths need. Every supported processor is little-endian,
+// like the format, so fixed-width fields are plain unaligned loads and stores.
+
+import CVarve
+
+/// Like `UnsafeRawBufferPointer`, but never nil, so no access has to test for that.
+struct Bytes: BitwiseCopyable {
+  var start: UnsafeRawPointer
+  var count: Int
+
+  static var empty: Bytes { Bytes(start: UnsafeRawPointer(bitPattern: 64).unsafelyUnwrapped, count: 0) }
+
+  @inline(__always)
+  init(start: UnsafeRawPointer, count: Int) {
+    self.start = start
+    self.count = count
+  }
+
+  @inline(__always)
+  init(_ buffer: UnsafeRawBufferPointer) {
+    self.init(start: buffer.baseAddress ?? Bytes.empty.start, count: buffer.count)
+  }
+
+  @inline(__always)
+  var buffer: UnsafeRawBufferPointer { UnsafeRawBufferPointer(start: start, count: count) }
+
+  @inline(__always)
+  func slice(_ offset: Int, count length: Int) -> Bytes {
+    assert(offset >= 0 && length >= 0 && offset + length <= count)
+    return Bytes(start: start + offset, count: length)
+  }
+
+  @inline(__always)
+  func dropping(_ length: Int) -> Bytes { slice(length, count: count &- length) }
+
+  @inline(__always)
+  func crc(seed: UInt32 = 0) -> UInt32 { varve_crc32c(seed, start, count) }
+
+  /// Negative, zero or positive, in byte order.
+  @inline(__always)
+  func compare(_ other: Bytes) -> Int {
+    let order = start.compare(other.start, count: count < other.count ? count : other.count)
+    return order != 0 ? order : count &- other.count
+  }
+
+  func sharedPrefix(with other: Bytes) -> Int {
+    let limit = min(count, other.count)
+    var shared = 0
+    while shared < limit, start.u8(shared) == other.start.u8(shared) { shared &+= 1 }
+    return shared
+  }
+
+  /// The offset of the last byte that is not zero.
+  var lastNonZero: Int? {
+    var end = count
+    while end >= 8, start.u64(end &- 8) == 0 { end &-= 8 }
+    while end > 0, start.u8(end &- 1) == 0 { end &-= 1 }
+    return end > 0 ? end - 1 : nil
+  }
+}
+
+extension UnsafeRawPointer {
+  @inline(__always) func u8(_ offset: Int) -> UInt8 { load(fromByteOffset: offset, as: UInt8.self) }
+  @inline(__always) func u32(_ offset: Int) -> UInt32 { loadUnaligned(fromByteOffset: offset, as: UInt32.self) }
+  @inline(__always) func u64(_ offset: Int) -> UInt64 { loadUnaligned(fromByteOffset: offset, as: UInt64.self) }
+
+  /// Keys are short, so this beats a call to `memcmp`.
+  @inline(__always)
+  func compare(_ other: UnsafeRawPointer, count: Int) -> Int {
+    var offset = 0
+    if count >= 8 {
+      while true {
+        let (mine, theirs) = (u64(offset), other.u64(offset))
+        if mine != theirs { return mine.byteSwapped < theirs.byteSwapped ? -1 : 1 }
+        if offset &+ 8 == count { return 0 }
+        offset = Swift.min(offset &+ 8, count &- 8)
+      }
+    }
+    while offset < count {
+      let order = Int(u8(offset)) &- Int(other.u8(offset))
+      if order != 0 { return order }
+      offset &+= 1
+    }
+    return 0
+  }
+
+  @inline(__always)
+  func prefetch(bytes: Int) {
+    var offset = 0
+    while offset < bytes {
+      varve_prefetch(self + offset)
+      offset &+= 64
+    }
+  }
+}
+
+extension UnsafeMutableRawPointer {
+  @inline(__always) func set(u8: UInt8, _ offset: Int) { storeBytes(of: u8, toByteOffset: offset, as: UInt8.self) }
+  @inline(__always) func set(u32: UInt32, _ offset: Int) { storeBytes(of: u32, toByteOffset: offset, as: UInt32.self) }
+  @inline(__always) func set(u64: UInt64, _ offset: Int) { storeBytes(of: u64, toByteOffset: offset, as: UInt64.self) }
+
+  /// Writes LEB128 and returns the byte after it.
+  @inline(__always)
+  func put(varint value: Int) -> UnsafeMutableRawPointer {
+    var (at, rest) = (self, value)
+    while rest >= 0x80 {
+      at.set(u8: UInt8(truncatingIfNeeded: rest) | 0x80, 0)
+      at += 1
+      rest &>>= 7
+    }
+    at.set(u8: UInt8(truncatingIfNeeded: rest), 0)
+    return at + 1
+  }
+}
+
+/// Reads untrusted bytes in order. Each call gives nil where it would pass the end.
+struct ByteReader {
+  let bytes: Bytes
+  var offset: Int = 0
+
+  /// LEB128 of at most five bytes, so sums of a few cannot overflow.
+  @inline(__always)
+  mutating func varint() -> Int? {
+    var (value, shift) = (0, 0)
+    while offset < bytes.count, shift < 35 {
+      let byte = bytes.start.u8(offset)
+      offset &+= 1
+      value |= Int(byte & 0x7F) &<< shift
+      if byte < 0x80 { return value }
+      shift &+= 7
+    }
+    return nil
+  }
+
+  @inline(__always)
+  mutating func take(_ count: Int) -> Bytes? {
+    guard count <= bytes.count &- offset else { return nil }
+    offset &+= count
+    return bytes.slice(offset &- count, count: count)
+  }
+
+  mutating func u64() -> UInt64? { take(8)?.start.u64(0) }
+
+  /// Eight bytes that hold a size or a count, from 0 to `limit`.
+  mutating func size(atMost limit: Int) -> Int? {
+    guard let value = u64(), value <= UInt64(limit) else { return nil }
+    return Int(value)
+  }
+}
+
+/// A CRC32C over two numbers, as the seed that binds a checksum to its file and its place there.
+@inline(__always)
+func crcSeed(_ salt: UInt64, _ place: Int) -> UInt32 {
+  withUnsafeBytes(of: (salt, UInt64(place))) { Bytes($0).crc() }
+}
