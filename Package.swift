@@ -15,6 +15,7 @@ let package = Package(
     .target(name: "VarveEngine", dependencies: ["CLZ4", "CVarve"]),
     .target(name: "Varve", dependencies: ["VarveEngine"]),
     .target(name: "VarveTesting", dependencies: ["Varve", "VarveEngine"]),
+    .testTarget(name: "VarveEngineTests", dependencies: ["VarveEngine", "CVarve"]),
     .testTarget(name: "VarveCrashTests", dependencies: ["VarveTesting"]),
   ],
   swiftLanguageModes: [.v6]
