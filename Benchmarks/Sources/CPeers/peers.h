@@ -1,0 +1,12 @@
+#include <leveldb/c.h>
+#include <lmdb.h>
+#include <rocksdb/c.h>
+#include <sqlite3.h>
+
+// Swift cannot call a variadic function.
+static inline int peers_disable_sqlite_memory_statistics(void) { return sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); }
+
+// Nor can it see SQLITE_TRANSIENT.
+static inline void peers_bind_copied_text(sqlite3_stmt *statement, int position, const char *text, int count) {
+  sqlite3_bind_text(statement, position, text, count, SQLITE_TRANSIENT);
+}

@@ -1,0 +1,79 @@
+import Foundation
+
+extension ByteWorkload {
+  func measureOpens() throws {
+    if run.wants("open") {
+      sync()
+      let numbers = SeededGenerator.indices(max(1, Int(15 * run.effort)), in: 0..<model.count, seed: 5)
+      run.record("open", try numbers.map(timeOpen(getting:)).median)
+    }
+    if run.wants("open-replay") {
+      // A store small enough to replay at once has no checkpoint to remove.
+      let checkpoint = VarveStore.checkpointPath(in: folder)
+      if FileManager.default.fileExists(atPath: checkpoint) { try FileManager.default.removeItem(atPath: checkpoint) }
+      run.record("open-replay", try timeOpen(getting: 0))
+    }
+    if run.wants("open-put-close") { run.record("open-put-close", try timeShortLives()) }
+    if run.wants("open-put-close-small") {
+      let small = try ByteWorkload(run: run, keyCount: 1000, isScaled: false)
+      try small.withStore(.buffered) { try Client($0, model.records).put(small.model.add(1000), perCommit: 1000) }
+      run.record("open-put-close-small", try small.timeShortLives())
+    }
+  }
+
+  func measureOpenAfterKill() throws {
+    guard run.wants("open-killed") else { return }
+    let writer = DoomedWriter(engine: run.engine, folder: folder, numbers: model.add(run.size(50_000)))
+    let (process, _) = try Host.runSelf([
+      DoomedWriter.option, String(decoding: JSONEncoder().encode(writer), as: UTF8.self),
+    ])
+    try check("The killed writer", process.terminationStatus, equals: SIGKILL)
+    sync()
+    run.record("open-killed", try timeOpen(getting: model.count - 1))
+  }
+
+  private func timeOpen(getting number: Int) throws -> Double {
+    let batch = Batch(model.records)
+    var store: (any ByteStore)?
+    var found = Tally()
+    let time = try seconds {
+      store = try run.engine.open(folder, .durable)
+      try store?.makeSession().get(batch.key(number), into: &found)
+    }
+    try store?.close()
+    try check("The first get", found, equals: model.tally(of: [number]))
+    return time
+  }
+
+  /// The median life of a program that opens the store, makes one durable put and closes it.
+  private func timeShortLives() throws -> Double {
+    sync()
+    let numbers = model.add(15)
+    let times = try numbers.map { number in
+      try seconds {
+        let store = try run.engine.open(folder, .durable)
+        try Client(store, model.records).put(number..<number + 1, perCommit: 1)
+        try store.close()
+      }
+    }
+    try withStore(.durable) {
+      try check("Short lives", Client($0, model.records).get(Array(numbers)), equals: model.tally(of: numbers))
+    }
+    return times.median
+  }
+}
+
+/// A process that makes buffered commits and is killed with its store open.
+struct DoomedWriter: Codable {
+  static let option: String = "--write-and-die"
+
+  let engine: Engine
+  let folder: String
+  let numbers: Range<Int>
+
+  func writeAndDie() throws {
+    let store = try engine.open(folder, .buffered)
+    try Client(store, RandomRecords()).put(numbers, perCommit: 1000)
+    withExtendedLifetime(store) { _ = raise(SIGKILL) }
+  }
+}

@@ -1,0 +1,44 @@
+/// One figure that the benchmarks can report. Less is better for all of them.
+struct Metric: Sendable {
+  enum Unit: Sendable {
+    case seconds, bytes
+  }
+
+  let name: String
+  let title: String
+  var unit: Unit = .seconds
+  var engines: [Engine] = Engine.allCases
+  /// The best peer's figure over Varve's that is required, and that is hoped for.
+  var required: Double?
+  var goal: Double?
+}
+
+enum Engine: String, CaseIterable, Codable, Sendable {
+  case varve, lmdb, sqlite, leveldb, rocksdb
+
+  var title: String {
+    switch self {
+    case .varve: "Varve"
+    case .lmdb: "LMDB"
+    case .sqlite: "SQLite"
+    case .leveldb: "LevelDB"
+    case .rocksdb: "RocksDB"
+    }
+  }
+}
+
+/// Metrics that are chosen and printed together.
+struct Table: Sendable {
+  let name: String
+  let title: String
+  let metrics: [Metric]
+}
+
+/// One of Varve's figures over another, with the bound that it should keep.
+struct Quotient: Sendable {
+  let title: String
+  let dividend: String
+  let divisor: String
+  var divisorEngine: Engine = .varve
+  let target: String
+}

@@ -1,0 +1,82 @@
+import CPeers
+import Foundation
+
+/// Every sample of a run, with the machine that gave them. This is the JSON file's shape.
+struct Results: Codable {
+  /// The best peer's median over Varve's, and the range of that ratio over the rounds.
+  struct Comparison {
+    let peer: Engine
+    let ratio: Double
+    let lowest: Double
+    let highest: Double
+  }
+
+  let machine: String
+  let versions: String
+  let scale: Double
+  let rounds: Int
+  /// Seconds or bytes, one for each round, by metric and then by engine.
+  var samples: [String: [String: [Double]]] = [:]
+
+  init(options: Options) {
+    let processor = Host.field("model name", in: "/proc/cpuinfo") ?? "an unknown processor"
+    let memory = Double(ProcessInfo.processInfo.physicalMemory).asSize
+    let kernel = Host.text(at: "/proc/sys/kernel/osrelease").prefix { $0.isNumber || $0 == "." }
+    machine =
+      "\(ProcessInfo.processInfo.activeProcessorCount) cores of \(processor), \(memory), Linux \(kernel), "
+      + Host.fileSystem(of: options.directory)
+    // RocksDB's C interface does not give its version.
+    let rocksHeader = Host.text(at: "/usr/include/rocksdb/version.h").split(separator: "\n")
+    let rocks = rocksHeader.filter { $0.hasPrefix("#define ROCKSDB_") }.prefix(3).map { $0.filter(\.isNumber) }
+    versions =
+      "LMDB \(MDB_VERSION_MAJOR).\(MDB_VERSION_MINOR).\(MDB_VERSION_PATCH), "
+      + "SQLite \(String(cString: sqlite3_libversion())), "
+      + "LevelDB \(leveldb_major_version()).\(leveldb_minor_version()), "
+      + "RocksDB \(rocks.map { String($0) }.joined(separator: "."))"
+    scale = options.scale
+    rounds = options.rounds
+  }
+
+  init(path: String) throws {
+    self = try JSONDecoder().decode(Results.self, from: Data(contentsOf: URL(filePath: path)))
+  }
+
+  func write(to path: String) throws {
+    let encoder = JSONEncoder()
+    encoder.outputFormatting = [.prettyPrinted, .sortedKeys, .withoutEscapingSlashes]
+    try encoder.encode(self).write(to: URL(filePath: path))
+  }
+
+  subscript(metric: String, engine: Engine) -> [Double]? {
+    samples[metric]?[engine.rawValue].flatMap { $0.isEmpty ? nil : $0 }
+  }
+
+  func comparison(_ metric: Metric) -> Comparison? {
+    let peers = Engine.allCases.filter { $0 != .varve }.compactMap { engine in
+      self[metric.name, engine].map { (engine: engine, values: $0) }
+    }
+    guard let ours = self[metric.name, .varve], let best = peers.min(by: { $0.values.median < $1.values.median })
+    else { return nil }
+    let ratios = zip(best.values, ours).map { $0 / $1 }
+    return Comparison(
+      peer: best.engine, ratio: best.values.median / ours.median, lowest: ratios.quantile(0),
+      highest: ratios.quantile(1))
+  }
+}
+
+extension Double {
+  /// Three significant digits.
+  var short: String { String(format: self >= 99.95 ? "%.0f" : self >= 9.995 ? "%.1f" : "%.2f", self) }
+
+  var asTime: String { (self * 1e9).scaled(by: 1000, units: ["ns", "µs", "ms", "s"]) }
+
+  var asSize: String { scaled(by: 1024, units: ["B", "KiB", "MiB", "GiB"]) }
+
+  /// A target, with no trailing zeros.
+  var asTarget: String { String(format: "%g×", self) }
+
+  private func scaled(by step: Double, units: ArraySlice<String>) -> String {
+    guard self >= step, units.count > 1 else { return "\(short) \(units[units.startIndex])" }
+    return (self / step).scaled(by: step, units: units.dropFirst())
+  }
+}
