@@ -121,6 +121,8 @@ public final class KeyValueStore: Sendable {
 
   package func retainSnapshot() throws -> RetainedSnapshot { try RetainedSnapshot(of: versions) }
 
+  package var options: Options { engine.options }
+
   package var isWritingOnThisThread: Bool { engine.writeLock.isHeldByThisThread }
 
   /// One step of background work, for a simulation to place where it likes. Returns false if there was none.

@@ -1,0 +1,142 @@
+#if canImport(FoundationEssentials)
+  import FoundationEssentials
+#else
+  import Foundation
+#endif
+
+/// Writes tagged values. Each value has one encoding, the shortest.
+extension ByteBuffer {
+  @inline(__always)
+  mutating func appendValue(_ value: Bool) { append(value ? Tag.true : Tag.false) }
+
+  @inline(__always)
+  mutating func appendValue(integer value: Int64) {
+    appendInteger(bits: UInt64(truncatingIfNeeded: value < 0 ? ~value : value), isNegative: value < 0)
+  }
+
+  mutating func appendValue(wide value: Int128) {
+    appendValue(wide: UInt128(value < 0 ? ~value : value), isNegative: value < 0)
+  }
+
+  mutating func appendValue(wide bits: UInt128, isNegative: Bool = false) {
+    if let narrow = UInt64(exactly: bits) { return appendInteger(bits: narrow, isNegative: isNegative) }
+    append(isNegative ? Tag.wideNegative : Tag.widePositive)
+    append(littleEndian: UInt64(truncatingIfNeeded: bits))
+    append(littleEndian: UInt64(bits >> 64))
+  }
+
+  mutating func appendValue(_ value: Float) {
+    append(Tag.float)
+    append(littleEndian: UInt64(value.bitPattern), byteCount: 4)
+  }
+
+  @inline(__always)
+  mutating func appendValue(_ value: Double) {
+    append(Tag.double)
+    append(littleEndian: value.bitPattern)
+  }
+
+  mutating func appendValue(_ value: Date) {
+    append(Tag.date)
+    append(littleEndian: value.timeIntervalSinceReferenceDate.bitPattern)
+  }
+
+  mutating func appendValue(_ value: UUID) {
+    append(Tag.uuid)
+    withUnsafeBytes(of: value.uuid) { append($0) }
+  }
+
+  mutating func appendValue(_ value: ObjectID<Never>) {
+    append(Tag.objectID)
+    append(bigEndian: value.high)
+    append(bigEndian: value.low)
+  }
+
+  mutating func appendValue(_ value: String) {
+    var value = value
+    value.withUTF8 { utf8 in
+      if utf8.count < 128 {
+        append(Tag.shortString | UInt8(truncatingIfNeeded: utf8.count))
+      } else {
+        append(Tag.string)
+        appendVarint(utf8.count)
+      }
+      append(Bytes(utf8))
+    }
+  }
+
+  mutating func appendValue(_ value: Data) {
+    append(Tag.data)
+    appendVarint(value.count)
+    value.withUnsafeBytes { append($0) }
+  }
+
+  mutating func appendValue(_ value: Decimal) {
+    let start = beginContainer(Tag.decimal)
+    DecimalParts(value).append(to: &self)
+    endContainer(at: start)
+  }
+
+  /// Marks the value at `start` as `.some`, if it could be taken for nil.
+  @inline(__always)
+  mutating func wrapValue(at start: Int) {
+    guard self[start] <= Tag.wrapped else { return }
+    self[count - 1] = Tag.wrapped
+    append(Tag.null)
+  }
+
+  mutating func appendVarint(_ value: Int) {
+    append(0)
+    setVarint(value, at: count - 1)
+  }
+
+  /// Replaces the one-byte placeholder at `offset`, moving what follows if the number needs more room.
+  @inline(__always)
+  mutating func setVarint(_ value: Int, at offset: Int) {
+    if value < 128 { self[offset] = UInt8(truncatingIfNeeded: value) } else { setLongVarint(value, at: offset) }
+  }
+
+  /// Starts a value that has a length, and returns the offset of its payload.
+  @inline(__always)
+  mutating func beginContainer(_ tag: UInt8) -> Int {
+    append(littleEndian: UInt64(tag), byteCount: 2)
+    return count
+  }
+
+  @inline(__always)
+  mutating func endContainer(at payloadStart: Int) {
+    setVarint(count - payloadStart, at: payloadStart - 1)
+  }
+
+  /// Sorts the values from `start` on by their bytes, in runs of `valuesPerEntry`, so that hash order never shows.
+  mutating func sortEntries(from start: Int, valuesPerEntry: Int) throws {
+    try Array(bytes(from: start)).withUnsafeBytes { copy in
+      var reader = ValueReader(copy)
+      var entries: [Bytes] = []
+      while !reader.isAtEnd {
+        let entryStart = reader.position
+        for _ in 0..<valuesPerEntry { _ = try reader.next() }
+        entries.append(Bytes(start: entryStart, count: reader.position - entryStart))
+      }
+      entries.sort { $0.order(comparedTo: $1) < 0 }
+      truncate(to: start)
+      for entry in entries { append(entry) }
+    }
+  }
+
+  @inline(__always)
+  private mutating func appendInteger(bits: UInt64, isNegative: Bool) {
+    if bits < 64 && !isNegative { return append(Tag.smallInteger | UInt8(truncatingIfNeeded: bits)) }
+    let byteCount = 8 &- (bits | 1).leadingZeroBitCount / 8
+    append((isNegative ? Tag.negative : Tag.positive) &+ UInt8(truncatingIfNeeded: byteCount &- 1))
+    append(littleEndian: bits, byteCount: byteCount)
+  }
+
+  private mutating func setLongVarint(_ value: Int, at offset: Int) {
+    let extraBytes = (Int.bitWidth - value.leadingZeroBitCount - 1) / 7
+    insertGap(extraBytes, at: offset + 1)
+    for index in 0...extraBytes {
+      self[offset + index] = UInt8(value >> (7 * index) & 0x7F) | (index < extraBytes ? 0x80 : 0)
+    }
+  }
+}

@@ -1,0 +1,39 @@
+/// Holds copies of byte strings in a few large blocks. Bytes never move, and live as long as the arena.
+///
+/// One thread at a time adds to it. Others may read what it has already handed out.
+final class Arena {
+  private static let firstBlockBytes: Int = 1000
+  private static let largestBlockBytes: Int = 64 << 10
+
+  private(set) var byteCount: Int = 0
+  private var blocks: [UnsafeMutableRawPointer] = []
+  private var spare: UnsafeMutableRawBufferPointer = UnsafeMutableRawBufferPointer(start: nil, count: 0)
+  /// An arena whose bytes this one's owner also points at.
+  private let earlier: Arena?
+
+  init(keeping earlier: Arena? = nil) {
+    self.earlier = earlier
+  }
+
+  deinit {
+    for block in blocks { block.deallocate() }
+  }
+
+  func copy(_ bytes: Bytes) -> Bytes {
+    var spare = spare
+    if spare.count < bytes.count {
+      let size = max(bytes.count, min(max(2 * byteCount, Self.firstBlockBytes), Self.largestBlockBytes))
+      let block = UnsafeMutableRawPointer.allocate(byteCount: size, alignment: 1)
+      blocks.append(block)
+      byteCount += size
+      spare = UnsafeMutableRawBufferPointer(start: block, count: size)
+    }
+    spare.copyMemory(from: bytes)
+    self.spare = UnsafeMutableRawBufferPointer(rebasing: spare[bytes.count...])
+    return Bytes(start: spare.baseAddress, count: bytes.count)
+  }
+
+  func copy(ifPresent bytes: Bytes?) -> Bytes? {
+    bytes.map(copy)
+  }
+}

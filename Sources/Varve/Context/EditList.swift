@@ -1,0 +1,124 @@
+/// What a context has done to one object. Its bytes belong to the arena of its `EditList`.
+struct Edit {
+  enum State: UInt8 {
+    /// There is no edit any longer.
+    case none
+    /// Inserted and then deleted. It hides nothing, but delete rules still apply to what refers to it.
+    case cancelled
+    /// It conflicts if the stored row is no longer `base`.
+    case checked
+    /// An upsert, which replaces whatever is stored.
+    case overwriting
+  }
+
+  var key: Bytes
+  /// The row as it was at the first edit. Nil if there was none.
+  var base: Bytes?
+  /// The row as it is now. Nil if deleted.
+  var row: Bytes?
+  var state: State = .none
+  /// Differs after every assignment to the edit.
+  var version: Int = 0
+
+  /// Whether `row` hides what lies beneath the context.
+  var isActive: Bool { state == .checked || state == .overwriting }
+  var isChange: Bool { isActive && !areSame(base, row) }
+}
+
+func areSame(_ left: Bytes?, _ right: Bytes?) -> Bool {
+  guard let left, let right else { return left == nil && right == nil }
+  return left.hasSameBytes(as: right)
+}
+
+/// The edits of one entity, found by id key. Positions never change, and a copy is a cheap snapshot.
+struct EditList {
+  var edits: [Edit] = []
+  /// The id of each edit's object, since a key cannot be turned back into one. Usual ids fit without a box.
+  private(set) var ids: [any Sendable] = []
+  private(set) var arena: Arena = Arena()
+  /// An open-addressed table of positions plus one, at most half full.
+  private var slots: [UInt32] = []
+
+  private static let hashSeed: UInt64 = UInt64.random(in: .min ... .max)
+
+  /// A copy that can take new bytes on another thread.
+  func forked() -> EditList {
+    var fork = self
+    fork.arena = Arena(keeping: arena)
+    return fork
+  }
+
+  func position(of key: Bytes) -> Int? {
+    guard !slots.isEmpty else { return nil }
+    let mask = slots.count - 1
+    var slot = Self.hash(key) & mask
+    while slots[slot] != 0 {
+      let position = Int(slots[slot]) - 1
+      if areSame(edits[position].key, key) { return position }
+      slot = (slot + 1) & mask
+    }
+    return nil
+  }
+
+  func activeEdit(for key: Bytes) -> Edit? {
+    guard let position = position(of: key), edits[position].isActive else { return nil }
+    return edits[position]
+  }
+
+  /// Adds an empty edit for a key that has none, and returns its position.
+  mutating func append(key: Bytes, id: any Sendable) -> Int {
+    if edits.isEmpty {
+      edits.reserveCapacity(8)
+      ids.reserveCapacity(8)
+    }
+    edits.append(Edit(key: arena.copy(key)))
+    ids.append(id)
+    if 2 * edits.count > slots.count {
+      slots = [UInt32](repeating: 0, count: max(16, 4 * slots.count))
+      for position in edits.indices { addSlot(for: position) }
+    } else {
+      addSlot(for: edits.count - 1)
+    }
+    return edits.count - 1
+  }
+
+  /// Moves to a new arena if most of this one holds rows that have since been replaced.
+  mutating func repackIfSparse() {
+    let liveBytes = edits.reduce(0) { $0 + $1.key.count + ($1.base?.count ?? 0) + ($1.row?.count ?? 0) }
+    guard 2 * liveBytes < arena.byteCount else { return }
+    let packed = Arena()
+    for (position, edit) in edits.enumerated() {
+      edits[position].key = packed.copy(edit.key)
+      edits[position].base = packed.copy(ifPresent: edit.base)
+      edits[position].row = packed.copy(ifPresent: edit.row)
+    }
+    arena = packed
+  }
+
+  private mutating func addSlot(for position: Int) {
+    let mask = slots.count - 1
+    var slot = Self.hash(edits[position].key) & mask
+    while slots[slot] != 0 { slot = (slot + 1) & mask }
+    slots[slot] = UInt32(position + 1)
+  }
+
+  /// Folds the key in by words. `Hasher` would cost more than the rest of a lookup.
+  private static func hash(_ key: Bytes) -> Int {
+    func mix(_ word: UInt64) -> UInt64 {
+      let product = word.multipliedFullWidth(by: 0x9E37_79B9_7F4A_7C15)
+      return product.high ^ product.low
+    }
+    var state = hashSeed &+ UInt64(key.count)
+    var offset = 0
+    while offset + 8 <= key.count {
+      state = mix(state ^ key.loadUnaligned(fromByteOffset: offset, as: UInt64.self))
+      offset += 8
+    }
+    var tail: UInt64 = 0
+    while offset < key.count {
+      tail = tail << 8 | UInt64(key[offset])
+      offset += 1
+    }
+    return Int(truncatingIfNeeded: mix(mix(state ^ tail)))
+  }
+}

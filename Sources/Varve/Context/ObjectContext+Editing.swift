@@ -1,0 +1,192 @@
+extension ObjectContext {
+  /// Adds a new object.
+  ///
+  /// - Throws: `.duplicate` if its id is taken.
+  public func insert<E: Entity>(_ object: E) throws {
+    try put(object, as: .insert)
+  }
+
+  /// Adds the object, or replaces the one with its id. It never conflicts: the last writer wins.
+  public func upsert<E: Entity>(_ object: E) throws {
+    try put(object, as: .upsert)
+  }
+
+  /// Changes an object in place. If `change` throws, nothing changes.
+  ///
+  /// - Throws: `.notFound` if there is no such object, and `.invalid` if `change` alters the id.
+  public func update<E: Entity>(_ type: E.Type, id: E.ID, _ change: (inout E) throws -> Void) throws {
+    let table = try database.table(for: type)
+    // One view spans the read and the edit, so that a save in between shows as a conflict.
+    try withEditableView { view in
+      guard var object = try object(type, id: id, in: table, view: view) else {
+        throw VarveError(.notFound, "There is no \(table.name) with id \(id) to update. It may have been deleted.")
+      }
+      try change(&object)
+      guard object.id == id else { throw Self.changedIDError(in: table, from: id, to: object.id) }
+      try put(object, as: .update, in: table, view: view)
+    }
+  }
+
+  /// Applies the fields in which `edited` differs from `original`, and leaves the others as they are now.
+  ///
+  /// Use it for a value that was read some time ago, as on an edit screen.
+  public func update<E: Entity>(from original: E, to edited: E) throws {
+    let table = try database.table(for: E.self)
+    guard original.id == edited.id else { throw Self.changedIDError(in: table, from: original.id, to: edited.id) }
+    try update(E.self, id: edited.id) { current in
+      current = try StoredRow(encoding: current)
+        .applyingChanges(from: StoredRow(encoding: original), to: StoredRow(encoding: edited))
+        .decode(as: E.self)
+    }
+  }
+
+  /// Deletes an object, and returns whether there was one. Delete rules run at the save.
+  @discardableResult
+  public func delete<E: Entity>(_ object: E) throws -> Bool {
+    try delete(E.self, id: object.id)
+  }
+
+  /// Deletes the object with this id, and returns whether there was one. Delete rules run at the save.
+  @discardableResult
+  public func delete<E: Entity>(_ type: E.Type, id: E.ID) throws -> Bool {
+    let table = try database.table(for: type)
+    return try withEditableView { view in
+      let key = try makeKey(id)
+      var buffer = ValueBuffer()
+      guard let current = try visibleRow(for: key, in: table, view: view, buffer: &buffer) else { return false }
+      record(Edit(key: key, base: current, row: nil, state: .checked), id: id, in: table, view: view)
+      return true
+    }
+  }
+
+  /// Discards this context's edits of one object, such as one that made a save fail.
+  public func revert<E: Entity>(_ type: E.Type, id: E.ID) throws {
+    let table = try database.table(for: type)
+    try withEditableView { _ in
+      guard let pending = pendingTable(for: table), let position = try pending.list.position(of: makeKey(id)) else {
+        return
+      }
+      assign(Edit(key: pending.list.edits[position].key), at: position, in: pending)
+    }
+  }
+
+  /// Deletes every object of every entity.
+  package func removeAllObjects() throws {
+    func removeAll<E: Entity>(_ type: E.Type) throws {
+      for object in try fetch(E.all) { try delete(object) }
+    }
+    try atomically {
+      for table in database.tables { try removeAll(table.model.type) }
+    }
+  }
+
+  private enum Intent {
+    case insert, upsert, update
+  }
+
+  private func put<E: Entity>(_ object: E, as intent: Intent) throws {
+    let table = try database.table(for: E.self)
+    try withEditableView { try put(object, as: intent, in: table, view: $0) }
+  }
+
+  private func put<E: Entity>(_ object: E, as intent: Intent, in table: Table, view: StoreView) throws {
+    rowBuffer.removeAll()
+    try table.codec.encode(object, into: &rowBuffer)
+    let row = rowBuffer.bytes
+    let id = object.id
+    if !table.model.isIDProven.load(ordering: .relaxed) { try proveID(of: object, row: row, in: table) }
+    guard row.count <= Limits.valueBytes else {
+      throw VarveError(
+        .tooLarge, "\(table.name) \(id) takes \(row.count) bytes, and the limit is \(Limits.valueBytes). Split it up.")
+    }
+    let key = try makeKey(id)
+    var buffer = ValueBuffer()
+    let current = try visibleRow(for: key, in: table, view: view, buffer: &buffer)
+    if intent == .insert, current != nil {
+      throw VarveError(.duplicate, "There is already a \(table.name) with id \(id). Use `upsert` to replace it.")
+    }
+    let edit = Edit(key: key, base: current, row: row, state: intent == .upsert ? .overwriting : .checked)
+    record(edit, id: id, in: table, view: view)
+  }
+
+  private func proveID<E: Entity>(of object: E, row: Bytes, in table: Table) throws {
+    guard try table.codec.decode(E.self, from: row).id == object.id else {
+      throw VarveError(
+        .invalid,
+        "\(table.name) gets a different id each time it is decoded. Codable skips a `let` with an initial value, "
+          + "so write `var id = …` instead of `let id = …`, and list `id` in any CodingKeys.")
+    }
+    table.model.isIDProven.store(true, ordering: .relaxed)
+  }
+
+  private static func changedIDError<ID>(in table: Table, from old: ID, to new: ID) -> VarveError {
+    VarveError(.invalid, "An update cannot change the id of \(table.name) \(old) to \(new). Delete it and insert anew.")
+  }
+
+  func withEditableView<R>(_ body: (StoreView) throws -> R) throws -> R {
+    var root = self
+    while let parent = root.parent { root = parent }
+    if case .reading = root.source {
+      throw VarveError(.readOnly, "The context of `store.read` cannot edit. Use `store.write` or `store.newContext()`.")
+    }
+    return try withView(body)
+  }
+
+  /// Folds `change`, whose base is the row that this context sees now, into the object's edit. Copies its bytes.
+  func record(_ change: Edit, id: @autoclosure () -> any Sendable, in table: Table, view: StoreView) {
+    if pending.isEmpty { pending = [PendingTable?](repeating: nil, count: database.tables.count) }
+    let edits = pending[table.slot] ?? PendingTable(table: table)
+    pending[table.slot] = edits
+    let position = edits.position(of: change.key, id: id())
+    let arena = edits.list.arena
+    var edit = edits.list.edits[position]
+    let wasActive = edit.isActive
+    if !wasActive {
+      edit.base = arena.copy(ifPresent: change.base)
+      edit.state = .checked
+      edits.noteBase(from: view.commitNumber)
+    }
+    if change.state == .overwriting { edit.state = .overwriting }
+    let isUnchanged = table.holdSameObject(edit.base, change.row)
+    edit.row = isUnchanged ? edit.base : arena.copy(ifPresent: change.row)
+    // While a save runs, the base is about to be replaced, so going back to it is a change.
+    if isUnchanged, flight == nil || !wasActive {
+      if edit.row == nil {
+        edit.state = .cancelled
+      } else if edit.state == .checked {
+        edit.state = .none
+      }
+    }
+    guard wasActive || edit.state != .none else { return }
+    assign(edit, at: position, in: edits)
+  }
+
+  private func assign(_ edit: Edit, at position: Int, in table: PendingTable) {
+    let previous = table.replace(at: position, with: edit)
+    if history.isRecording {
+      history.add(History.Step(table: table, position: position, edit: previous))
+    } else {
+      table.trimMemory()
+    }
+  }
+}
+
+extension Table {
+  /// Whether writing `new` over `stored` would change nothing but, at most, an older row's layout.
+  fileprivate func holdSameObject(_ stored: Bytes?, _ new: Bytes?) -> Bool {
+    if areSame(stored, new) { return true }
+    guard mayHoldOlderRows, let stored, let new, let current = try? reencode(stored) else { return false }
+    return current.withUnsafeBytes { areSame($0, new) }
+  }
+}
+
+extension StoredRow {
+  /// This row, with every top-level field in which `edited` differs from `original` taken from `edited`.
+  func applyingChanges(from original: StoredRow, to edited: StoredRow) -> StoredRow {
+    var result = self
+    for name in edited.fieldNames + original.fieldNames where edited[name] != original[name] {
+      result[name] = edited[name]
+    }
+    return result
+  }
+}

@@ -1,0 +1,94 @@
+extension ObjectContext {
+  /// Adds the object, or replaces the one that it collides with under the `.unique` rule on these properties.
+  /// That object keeps its id, and so its children.
+  ///
+  ///     let user = try context.upsert(User(email: "ada@example.com", name: "Ada"), on: \.email)
+  ///
+  /// - Returns: The object as it is now in the context.
+  /// - Throws: `.invalid` if the entity has no such rule.
+  @discardableResult
+  public func upsert<E: Entity, each Value>(_ object: E, on keyPaths: repeat KeyPath<E, each Value>) throws -> E {
+    var properties: [Property<E>] = []
+    for keyPath in repeat each keyPaths { properties.append(Property(keyPath)) }
+    let existing = try withRows(of: E.self) { source in
+      try source.holder(ofKeyOf: object, in: source.table.uniqueIndex(on: properties))
+    }
+    let result = try existing.map { try object.takingID(of: $0) } ?? object
+    try upsert(result)
+    return result
+  }
+}
+
+extension Table {
+  fileprivate func uniqueIndex<E: Entity>(on properties: [Property<E>]) throws -> TableIndex {
+    let paths = properties.map { $0.storedPath() }
+    let label = properties.map(\.name).joined(separator: ", ")
+    let match = indexes.first { index in
+      guard index.stored.isUnique else { return false }
+      return index.stored.paths.map { $0 == paths } ?? (index.stored.name == label)
+    }
+    guard let match else {
+      throw VarveError(.invalid, "\(name) has no unique rule on \(label) to upsert on. Add `.unique` to its rules.")
+    }
+    return match
+  }
+}
+
+extension RowSource {
+  /// The object that has the same key as `object` in a unique index.
+  fileprivate func holder<E: Entity>(ofKeyOf object: E, in index: TableIndex) throws -> E? {
+    var found: E?
+    try table.codec.encode(object).withUnsafeBytes { row in
+      try index.definition.forEachKey(ofRow: row) { key, hasNil in
+        guard !hasNil else { return }
+        found = try pendingHolder(of: key, in: index) ?? storedHolder(of: key, in: index)
+      }
+    }
+    return found
+  }
+
+  private func pendingHolder<E: Entity>(of key: Bytes, in index: TableIndex) throws -> E? {
+    var found: E?
+    let range = IndexDefinition.entryRange(forKey: key)
+    try pending?.forEachRow(in: index, lower: range.lower, upper: range.upper) { _, row in
+      // Long keys are cut in the index, so compare the whole one.
+      guard found == nil, try index.definition.keys(ofRow: Array(row)) == [Array(key)] else { return }
+      found = try table.codec.decode(E.self, from: row)
+    }
+    return found
+  }
+
+  private func storedHolder<E: Entity>(of key: Bytes, in index: TableIndex) throws -> E? {
+    var found: E?
+    try index.definition.forEachID(withKey: key, in: view, index: index.keyspace, rows: table.keyspace) { idKey in
+      guard pending?.shadows(idKey) != true else { return true }
+      found = try view.row(for: idKey, in: table).map { try table.codec.decode(E.self, from: $0) }
+      return false
+    }
+    return found
+  }
+}
+
+extension Entity {
+  /// A copy with the other object's id. `id` may be a constant or stored under another name, so this tries the fields.
+  fileprivate func takingID(of other: Self) throws -> Self {
+    guard id != other.id else { return self }
+    let mine = try StoredRow(encoding: self)
+    let theirs = try StoredRow(encoding: other)
+    for name in ["id"] + theirs.fieldNames where mine[name] != theirs[name] {
+      var candidate = mine
+      candidate[name] = theirs[name]
+      if let copy = try? candidate.decode(as: Self.self), copy.id == other.id { return copy }
+    }
+    throw VarveError(
+      .invalid, "\(Self.entityName) \(id) cannot take the id \(other.id), because its id is not one stored field.")
+  }
+}
+
+extension StoreView {
+  /// A copy of a stored row.
+  func row(for key: Bytes, in table: Table) throws -> [UInt8]? {
+    var buffer = ValueBuffer()
+    return try value(for: key, in: table.keyspace, buffer: &buffer).map { Array($0) }
+  }
+}

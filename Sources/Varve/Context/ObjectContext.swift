@@ -1,0 +1,140 @@
+/// A scratch pad for reading and editing a store's objects. It belongs to one task or actor at a time.
+///
+/// A read sees the latest saved state plus the context's own edits. Edits reach the store only at ``save()``.
+/// A context holds no snapshot between calls, and remembers nothing about what it only read.
+public final class ObjectContext {
+  /// What lies beneath the context's edits.
+  enum Source {
+    /// The store's latest commit.
+    case latest
+    /// The snapshot of an `ObjectStore.read` closure.
+    case reading(StoreView)
+    /// The transaction of an `ObjectStore.write` closure.
+    case writing(StoreView)
+    case parent(ObjectContext)
+    /// The closure that was lent the context has returned.
+    case expired
+  }
+
+  /// What a save does about objects that changed since this context first edited them.
+  public var conflictPolicy: ConflictPolicy = .fail
+
+  let database: Database
+  private(set) var source: Source
+  /// By table slot. Empty until the first edit.
+  var pending: [PendingTable?] = []
+  var history: History = History()
+  /// The async save that is running, if one is.
+  var flight: SaveFlight?
+  // Reused by every call. None is in use while a closure of the caller's runs.
+  var keyBuffer: ByteBuffer = ByteBuffer()
+  var rowBuffer: ByteBuffer = ByteBuffer()
+
+  init(database: Database, source: Source) {
+    self.database = database
+    self.source = source
+  }
+
+  /// Makes a context that sees this one's edits, and whose `save()` adds its own to them without touching the
+  /// store. Dropping the child leaves no trace.
+  public func newChild() -> ObjectContext {
+    ObjectContext(database: database, source: .parent(self))
+  }
+
+  /// The object with this id, or nil.
+  public func fetch<E: Entity>(_ type: E.Type, id: E.ID) throws -> E? {
+    let table = try database.table(for: type)
+    return try withView { try object(type, id: id, in: table, view: $0) }
+  }
+
+  /// Whether a save would change anything. Change is judged on encoded bytes.
+  public var hasChanges: Bool {
+    var hasUpserts = false
+    for case let table? in pending {
+      for edit in table.list.edits {
+        if edit.state == .overwriting { hasUpserts = true } else if edit.isChange { return true }
+      }
+    }
+    // An upsert is measured against what is stored now. If that cannot be read, a save will say why.
+    return hasUpserts && (try? pendingChanges().isEmpty) != true
+  }
+
+  /// The inserts, updates and deletes that are not saved yet. Delete rules have not run on them.
+  public func pendingChanges() throws -> SavedChanges {
+    try withView { view in
+      guard var batch = makeBatch() else { return SavedChanges() }
+      try batch.rebaseUpserts { try rowBeneath(for: $0, in: $1, view: view, buffer: &$2) }
+      return SavedChanges(batch, commitNumber: 0)
+    }
+  }
+
+  /// Discards every unsaved edit, and the undo history. It does not call back an async save that has begun.
+  public func rollback() {
+    pending = []
+    history.clear()
+  }
+
+  var parent: ObjectContext? {
+    if case .parent(let parent) = source { parent } else { nil }
+  }
+
+  func expire() {
+    source = .expired
+    rollback()
+  }
+
+  func pendingTable(for table: Table) -> PendingTable? {
+    pending.isEmpty ? nil : pending[table.slot]
+  }
+
+  /// Lends one moment of the store. It may nest.
+  func withView<R>(_ body: (StoreView) throws -> R) throws -> R {
+    switch source {
+    case .latest: return try database.storage.read { try body($0.view) }
+    case .reading(let view), .writing(let view): return try body(view)
+    case .parent(let parent): return try parent.withView(body)
+    case .expired: throw Self.expiredError
+    }
+  }
+
+  func withRows<E: Entity, R>(of type: E.Type, _ body: (RowSource) throws -> R) throws -> R {
+    let table = try database.table(for: type)
+    return try withView { view in
+      let source = RowSource(
+        table: table, view: view, pending: PendingRows(of: table, in: self), mayStartThreads: database.mayStartThreads)
+      return try withExtendedLifetime(source) { try body(source) }
+    }
+  }
+
+  func object<E: Entity>(_ type: E.Type, id: E.ID, in table: Table, view: StoreView) throws -> E? {
+    var buffer = ValueBuffer()
+    guard let row = try visibleRow(for: makeKey(id), in: table, view: view, buffer: &buffer) else { return nil }
+    return try table.codec.decode(type, from: row)
+  }
+
+  /// The key of an id, valid until the next call.
+  func makeKey(_ id: some Encodable) throws -> Bytes {
+    keyBuffer.removeAll()
+    try KeyEncoding.appendID(id, to: &keyBuffer)
+    return keyBuffer.bytes
+  }
+
+  /// The row that this context sees, valid until the next edit or use of `buffer`.
+  func visibleRow(for key: Bytes, in table: Table, view: StoreView, buffer: inout ValueBuffer) throws -> Bytes? {
+    if let edit = pendingTable(for: table)?.list.activeEdit(for: key) { return edit.row }
+    return try rowBeneath(for: key, in: table, view: view, buffer: &buffer)
+  }
+
+  /// The row that this context would see without its own edits.
+  func rowBeneath(for key: Bytes, in table: Table, view: StoreView, buffer: inout ValueBuffer) throws -> Bytes? {
+    if let parent { return try parent.visibleRow(for: key, in: table, view: view, buffer: &buffer) }
+    return try view.value(for: key, in: table.keyspace, buffer: &buffer)
+  }
+
+  static var expiredError: VarveError {
+    VarveError(.closed, "This context was lent to a closure that has returned. Use `store.newContext()` to keep one.")
+  }
+}
+
+@available(*, unavailable)
+extension ObjectContext: Sendable {}

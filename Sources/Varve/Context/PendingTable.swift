@@ -1,0 +1,73 @@
+/// A context's unsaved edits of one entity, with the indexes that queries have asked for over them.
+final class PendingTable {
+  private static let repackFloorBytes: Int = 1 << 20
+
+  let table: Table
+  private(set) var list: EditList = EditList()
+  /// The version of the latest assignment.
+  private(set) var version: Int = 0
+  /// The earliest commit that a base was read from. While that is the store's latest, nothing can conflict.
+  private(set) var oldestBaseCommit: UInt64 = .max
+  private var indexes: [PendingIndex] = []
+  private var repackThresholdBytes: Int = repackFloorBytes
+
+  init(table: Table) {
+    self.table = table
+  }
+
+  func position(of key: Bytes, id: @autoclosure () -> any Sendable) -> Int {
+    list.position(of: key) ?? list.append(key: key, id: id())
+  }
+
+  func noteBase(from commit: UInt64) {
+    oldestBaseCommit = min(oldestBaseCommit, commit)
+  }
+
+  /// Assigns the edit at `position`, whose bytes must be in the list's arena, and returns what was there.
+  @discardableResult
+  func replace(at position: Int, with edit: Edit) -> Edit {
+    let previous = list.edits[position]
+    var edit = edit
+    version += 1
+    edit.version = version
+    list.edits[position] = edit
+    for index in indexes { index.noteChange(at: position) }
+    return previous
+  }
+
+  /// Keeps memory in proportion to the objects edited, however often each is. No `Edit` may be held across it.
+  func trimMemory() {
+    guard list.arena.byteCount > repackThresholdBytes else { return }
+    list.repackIfSparse()
+    repackThresholdBytes = max(Self.repackFloorBytes, 2 * list.arena.byteCount)
+  }
+
+  /// Forgets the edits in `saved`, an earlier copy of the list, and bases later edits of those objects on them.
+  func rebase(onSaved saved: EditList) {
+    noteBase(from: 0)
+    for (position, savedEdit) in saved.edits.enumerated() {
+      var edit = list.edits[position]
+      if edit.version == savedEdit.version {
+        edit.state = .none
+      } else if savedEdit.isActive, edit.isActive {
+        edit.base = list.arena.copy(ifPresent: savedEdit.row)
+      }
+      replace(at: position, with: edit)
+    }
+    for (position, var edit) in list.edits.enumerated() where edit.state == .checked && !edit.isChange {
+      edit.state = edit.row == nil ? .cancelled : .none
+      replace(at: position, with: edit)
+    }
+  }
+
+  /// The positions of the live rows with an entry of `index` in the range, once for each such entry.
+  func positions(in index: TableIndex, lower: [UInt8], upper: [UInt8]?) throws -> [Int] {
+    var pendingIndex = indexes.first { $0.definition === index.definition }
+    if pendingIndex == nil {
+      let created = PendingIndex(definition: index.definition, editCount: list.edits.count)
+      indexes.append(created)
+      pendingIndex = created
+    }
+    return try pendingIndex?.positions(lower: lower, upper: upper, in: list.edits) ?? []
+  }
+}

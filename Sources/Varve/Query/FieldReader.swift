@@ -1,0 +1,147 @@
+/// The row that a query or an index is looking at. It is decoded only if something needs that, and then only once.
+/// One thread uses it.
+final class RowCursor {
+  @exclusivity(unchecked) private(set) var row: Bytes = Bytes(start: nil, count: 0)
+  let codec: RowCodec
+  private let type: (any Entity.Type)?
+  @exclusivity(unchecked) private var box: AnyObject?
+  @exclusivity(unchecked) private var heldDecoder: RowDecoder?
+
+  /// `type` is nil when only stored fields can be read.
+  init(codec: RowCodec, type: (any Entity.Type)?) {
+    self.codec = codec
+    self.type = type
+  }
+
+  deinit {
+    if let heldDecoder { codec.giveBack(heldDecoder) }
+  }
+
+  @inline(__always)
+  var decoder: RowDecoder {
+    if let heldDecoder { return heldDecoder }
+    let decoder = codec.takeDecoder()
+    heldDecoder = decoder
+    return decoder
+  }
+
+  @inline(__always)
+  func move(to row: Bytes) {
+    self.row = row
+    if box != nil { box = nil }
+  }
+
+  /// The decoded row, in an `ObjectBox`.
+  func boxedObject() throws -> AnyObject {
+    if let box { return box }
+    guard let type else { throw VarveError(.unknownEntity, "Reading this needs \(codec.entityName). List it at open.") }
+    func open<E: Entity>(_ type: E.Type) throws -> AnyObject { ObjectBox(try decoder.decodeRow(type, from: row)) }
+    let object = try open(type)
+    box = object
+    return object
+  }
+
+  @inline(__always)
+  func object<E: Entity>(as type: E.Type) throws -> E {
+    if let box { return ObjectBox<E>.open(box) }
+    return try decoder.decodeRow(type, from: row)
+  }
+}
+
+/// Reads one property from row after row: from the stored bytes where it can, and else from the decoded object.
+/// One thread uses it.
+final class FieldReader {
+  /// Where one name of the path lay in the shapes seen so far. Positions are -1 for a shape that lacks it.
+  private struct Step {
+    var lastShape: Int = -1
+    var lastPosition: Int = -1
+  }
+
+  let valueClass: ValueClass
+  private let property: (any AnyProperty)?
+  private let path: [String]
+  private let missingIsNil: Bool
+  private let codec: RowCodec
+  private let stepCount: Int
+  private let steps: UnsafeMutablePointer<Step>
+  private var earlierPositions: [[Int: Int]] = []
+
+  init(property: (any AnyProperty)?, field: StoredField?, codec: RowCodec) {
+    self.property = property
+    self.codec = codec
+    valueClass = ValueClass(property?.valueType ?? StoredValue?.self)
+    path = field?.path ?? []
+    missingIsNil = field?.missingIsNil ?? false
+    stepCount = path.count
+    steps = .allocate(capacity: max(1, stepCount))
+    steps.initialize(repeating: Step(), count: stepCount)
+  }
+
+  deinit { steps.deallocate() }
+
+  /// The stored value, or nil if only decoding the row can tell.
+  @inline(__always)
+  func stored(in row: Bytes) throws -> EncodedValue? {
+    guard stepCount > 0 else { return nil }
+    var value = EncodedValue(row: row)
+    var level = 0
+    repeat {
+      guard value.tag == Tag.record else { return nil }
+      var reader = ValueReader(value.payload)
+      let shape = try reader.varint()
+      if shape != steps[level].lastShape { try learn(shape: shape, level: level) }
+      var remaining = steps[level].lastPosition
+      if remaining >= 0 {
+        repeat {
+          value = try reader.next()
+          remaining &-= 1
+        } while remaining >= 0
+      } else {
+        guard let substitute = substitute(level: level) else { return nil }
+        value = substitute
+      }
+      level &+= 1
+    } while level < stepCount
+    return valueClass.accepts(value) ? value : nil
+  }
+
+  func value<E: Entity, Value>(_ keyPath: KeyPath<E, Value>, at cursor: RowCursor) throws -> Value {
+    // If the field alone does not decode, the entity's own `init(from:)` may still know what to do with it.
+    if let stored = try stored(in: cursor.row),
+      let value = try? cursor.decoder.decodeValue(Value.self, from: stored, path: path)
+    {
+      return value
+    }
+    return ObjectBox<E>.open(try cursor.boxedObject())[keyPath: keyPath]
+  }
+
+  @inline(__always)
+  func appendKey(at cursor: RowCursor, to buffer: inout ByteBuffer) throws {
+    if let stored = try stored(in: cursor.row) {
+      try KeyEncoding.append(stored, to: &buffer, catalog: codec.catalog)
+    } else if let property {
+      try property.appendKey(of: cursor.boxedObject(), to: &buffer)
+    } else {
+      buffer.append(KeyEncoding.Mark.null)
+    }
+  }
+
+  @inline(never)
+  private func learn(shape: Int, level: Int) throws {
+    let last = steps[level]
+    if last.lastShape >= 0 {
+      if earlierPositions.isEmpty { earlierPositions = Array(repeating: [:], count: stepCount) }
+      earlierPositions[level][last.lastShape] = last.lastPosition
+    }
+    let known = earlierPositions.isEmpty ? nil : earlierPositions[level][shape]
+    let position = try known ?? codec.catalog.shape(numbered: shape).position(of: path[level]) ?? -1
+    steps[level] = Step(lastShape: shape, lastPosition: position)
+  }
+
+  @inline(never)
+  private func substitute(level: Int) -> EncodedValue? {
+    let isLast = level == stepCount - 1
+    if !codec.defaults.isEmpty, let value = codec.defaults[isLast ? path : Array(path[...level])] { return value }
+    return missingIsNil && isLast ? .null : nil
+  }
+}

@@ -1,0 +1,129 @@
+extension ObjectContext {
+  /// The objects that the query selects, from the latest saved state and this context's edits.
+  public func fetch<E: Entity>(_ query: ObjectQuery<E>) throws -> [E] {
+    try run(query) { try $0.objects(as: E.self) }
+  }
+
+  /// The objects with these ids, in the same order. An id that no object has is skipped.
+  public func fetch<E: Entity>(_ type: E.Type, ids: some Sequence<E.ID>) throws -> [E] {
+    try withRows(of: type) { source in
+      try ids.compactMap { try object(type, id: $0, in: source.table, view: source.view) }
+    }
+  }
+
+  /// The query's first result, or nil.
+  public func first<E: Entity>(_ query: ObjectQuery<E>) throws -> E? {
+    var query = query
+    query.request.limit(toAtMost: 1)
+    return try fetch(query).first
+  }
+
+  /// How many objects `fetch` would return. It decodes none, unless the filter demands that.
+  public func count<E: Entity>(_ query: ObjectQuery<E>) throws -> Int {
+    try withRows(of: E.self) { source in
+      var request = try query.request(for: source)
+      if request.after == nil { request.sortKeys = [] }
+      return try QueryRun(request, source: source).count()
+    }
+  }
+
+  /// Whether the query has any result.
+  public func exists<E: Entity>(_ query: ObjectQuery<E>) throws -> Bool {
+    var query = query
+    query.request.limit(toAtMost: 1)
+    return try count(query) > 0
+  }
+
+  /// One property of each result, without decoding the rest.
+  public func values<E: Entity, Value>(of keyPath: KeyPath<E, Value>, in query: ObjectQuery<E>) throws -> [Value] {
+    var values: [Value] = []
+    try forEachValue(of: keyPath, in: query) { values.append($0) }
+    return values
+  }
+
+  /// Calls `body` with each result in order, holding a bounded number of rows in memory.
+  ///
+  /// All results come from one moment: edits and saves that `body` makes do not change what it is given.
+  public func forEach<E: Entity>(_ query: ObjectQuery<E>, _ body: (E) throws -> Void) throws {
+    try withRows(of: E.self) { source in
+      try source.stream(query.request(for: source)) { try body($0.object(as: E.self)) }
+    }
+  }
+
+  /// Changes every result of the query, and returns how many there were. If `change` throws, none changes.
+  @discardableResult
+  public func update<E: Entity>(_ query: ObjectQuery<E>, _ change: (inout E) throws -> Void) throws -> Int {
+    try edit(query) { try update(E.self, id: $0, change) }
+  }
+
+  /// Deletes every result of the query, and returns how many there were. Delete rules run at the save.
+  @discardableResult
+  public func delete<E: Entity>(_ query: ObjectQuery<E>) throws -> Int {
+    try edit(query) { try delete(E.self, id: $0) }
+  }
+
+  /// How the query would run, for a test to assert or a person to read.
+  public func explain<E: Entity>(_ query: ObjectQuery<E>) throws -> QueryPlan {
+    try run(query) { QueryPlan($0) }
+  }
+
+  /// The results as stored bytes, which show whether they changed.
+  func fetchRows<E: Entity>(_ query: ObjectQuery<E>) throws -> [[UInt8]] {
+    try run(query) { run in
+      var rows: [[UInt8]] = []
+      try run.forEachResult { _ in rows.append(Array(run.cursor.row)) }
+      return rows
+    }
+  }
+
+  func run<E: Entity, R>(_ query: ObjectQuery<E>, _ body: (QueryRun) throws -> R) throws -> R {
+    try withRows(of: E.self) { try body(QueryRun(query.request(for: $0), source: $0)) }
+  }
+
+  func forEachValue<E: Entity, Value>(
+    of keyPath: KeyPath<E, Value>, in query: ObjectQuery<E>, _ body: (Value) throws -> Void
+  ) throws {
+    try run(query) { run in
+      let reader = run.source.reader(for: keyPath)
+      try run.forEachResult { _ in try body(reader.value(keyPath, at: run.cursor)) }
+    }
+  }
+
+  /// Finds the ids first, since editing under a running query would copy the context's edits.
+  private func edit<E: Entity>(_ query: ObjectQuery<E>, _ body: (E.ID) throws -> Void) throws -> Int {
+    try withEditableView { _ in
+      let ids = try values(of: \.id, in: query)
+      try atomically { try ids.forEach(body) }
+      return ids.count
+    }
+  }
+}
+
+extension RowSource {
+  /// Results that have to be sorted are streamed in pages of this many. Each page reads the route again.
+  private static var pageCount: Int { 32_768 }
+
+  func reader<E: Entity, Value>(for keyPath: KeyPath<E, Value>) -> FieldReader {
+    let property = TypedProperty(keyPath)
+    return FieldReader(property: property, field: storedField(of: property), codec: table.codec)
+  }
+
+  fileprivate func stream(_ request: Request, _ body: (RowCursor) throws -> Void) throws {
+    let route = try Planner(request, source: self).bestRoute()
+    var page = request
+    var position = 0
+    page.offset = 0
+    while position < request.neededCount {
+      let size = min(Self.pageCount, request.neededCount - position)
+      let end = position + size
+      page.limit = size
+      let run = QueryRun(page, source: self, route: route)
+      try run.forEachResult { idKey in
+        position += 1
+        if position == end { page.after = (Array(idKey), Array(run.cursor.row)) }
+        if position > request.offset { try body(run.cursor) }
+      }
+      if position < end { return }
+    }
+  }
+}

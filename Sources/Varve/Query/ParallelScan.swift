@@ -1,0 +1,55 @@
+#if canImport(FoundationEssentials)
+  import FoundationEssentials
+#else
+  import Foundation
+#endif
+
+/// Shares a scan of all of an entity's rows between the cores.
+extension QueryRun {
+  /// Starting a thread costs about as much as filtering a few thousand rows.
+  private static var rowsPerPart: Int { 8192 }
+  private static let coreCount: Int = min(8, ProcessInfo.processInfo.activeProcessorCount)
+
+  /// The parts of the route in its order, if it is worth splitting.
+  func splitRoutes() throws -> [Route]? {
+    guard route.isScan, route.intervals.first?.isAll == true, source.pending == nil, source.mayStartThreads else {
+      return nil
+    }
+    let rowCount = try source.view.count(in: source.table.keyspace)
+    guard rowCount >= 2 * Self.rowsPerPart, Self.coreCount > 1 else { return nil }
+    let splits = try source.view.splitKeys(
+      in: source.table.keyspace, parts: min(Self.coreCount, rowCount / Self.rowsPerPart))
+    let routes = zip([KeyInterval.all.lower] + splits, splits + [KeyInterval.all.upper]).map { lower, upper in
+      var part = route
+      part.intervals = [KeyInterval(lower: lower, upper: upper)].normalized
+      return part
+    }
+    return routes.count < 2 ? nil : route.isReversed ? routes.reversed() : routes
+  }
+
+  /// Runs `body` for each route, the first on this thread. The first error in route order is thrown.
+  func inParts<Output>(_ routes: [Route], _ body: @escaping @Sendable (QueryRun) throws -> Output) throws -> [Output] {
+    let parts = routes.map { Part(run: QueryRun(request, source: source, route: $0), body: body) }
+    let workers = parts.dropFirst().map { part in try? Worker { part.perform() } }
+    parts[0].perform()
+    for (part, worker) in zip(parts.dropFirst(), workers) {
+      // A part whose thread could not start runs here.
+      if let worker { worker.join() } else { part.perform() }
+    }
+    return try parts.compactMap { try $0.result.take()?.get() }
+  }
+}
+
+/// Unchecked because one thread uses a part at a time: its worker, and after the join the thread that made it.
+private final class Part<Output>: @unchecked Sendable {
+  private let run: QueryRun
+  private let body: @Sendable (QueryRun) throws -> Output
+  var result: Result<Output, any Error>?
+
+  init(run: QueryRun, body: @escaping @Sendable (QueryRun) throws -> Output) {
+    self.run = run
+    self.body = body
+  }
+
+  func perform() { result = Result { try body(run) } }
+}

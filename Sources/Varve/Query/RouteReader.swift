@@ -1,0 +1,176 @@
+/// Reads the stored rows that a route leads to, in the route's order.
+struct RouteReader {
+  /// A stretch of keys, and how to read it.
+  private struct Leg {
+    var interval: KeyInterval
+    var isReversed: Bool
+    var turnsGroups: Bool
+  }
+
+  /// Rows are looked up this many at a time, so that their cache misses overlap.
+  private static var batchCount: Int { 32 }
+
+  private let source: RowSource
+  private let route: Route
+  private var legs: [Leg]
+
+  init(_ route: Route, source: RowSource) {
+    self.source = source
+    self.route = route
+    legs = route.intervals.map { Leg(interval: $0, isReversed: route.isReversed, turnsGroups: route.turnsGroups) }
+    if route.isReversed { legs.reverse() }
+  }
+
+  /// Leaves out keys that surely come before this object. Others may remain, so the caller still has to compare.
+  mutating func seek(after idKey: [UInt8], row: [UInt8]) throws {
+    guard route.ordering != .none else { return }
+    var position = route.fixedKey
+    if let index = route.index, route.fixedParts < route.partCount {
+      guard let key = try index.definition.keys(ofRow: row).first, key.count < IndexDefinition.cutLength else { return }
+      position += key[key.withUnsafeBytes { IndexDefinition.end(ofParts: route.fixedParts, inEntry: $0) }...]
+    }
+    guard position.count < IndexDefinition.cutLength else { return }
+    position += idKey
+
+    func beyond(_ key: [UInt8], reversed: Bool) -> KeyInterval {
+      reversed ? KeyInterval(lower: [], upper: key) : KeyInterval(lower: KeyInterval.above(key), upper: [0xFF])
+    }
+    func clipped(to interval: KeyInterval) -> [Leg] {
+      legs.map {
+        Leg(interval: $0.interval.intersection(interval), isReversed: $0.isReversed, turnsGroups: $0.turnsGroups)
+      }
+      .filter { !$0.interval.isEmpty }
+    }
+    if route.ordering == .full && !route.turnsGroups {
+      legs = clipped(to: beyond(position, reversed: route.isReversed))
+      return
+    }
+    let group = position.withUnsafeBytes { Array(self.group(ofEntry: $0)) }
+    var restOfGroup = KeyInterval(point: group)
+    if route.turnsGroups { restOfGroup = restOfGroup.intersection(beyond(position, reversed: !route.isReversed)) }
+    var first = clipped(to: restOfGroup)
+    if route.turnsGroups {
+      first = first.reversed().map { Leg(interval: $0.interval, isReversed: !$0.isReversed, turnsGroups: false) }
+    }
+    legs = first + clipped(to: beyond(group, reversed: route.isReversed))
+  }
+
+  /// The leading bytes that the entries of one group share.
+  func group(ofEntry entry: Bytes) -> Bytes {
+    entry.slice(0..<IndexDefinition.end(ofParts: min(route.groupParts, route.partCount), inEntry: entry))
+  }
+
+  /// Visits the keys alone, until `body` returns false.
+  func forEachEntry(_ body: (_ entry: Bytes, _ idKey: Bytes) throws -> Bool) throws {
+    let keyspace = route.index?.keyspace ?? source.table.keyspace
+    let knownOffset = route.fixedParts == route.partCount ? min(route.fixedKey.count, IndexDefinition.cutLength) : nil
+    let partCount = route.partCount
+    var goesOn = true
+    func visit(_ entry: Bytes) throws -> Bool {
+      let idOffset = knownOffset ?? IndexDefinition.end(ofParts: partCount, inEntry: entry)
+      goesOn = try body(entry, entry.slice(min(idOffset, entry.count)..<entry.count))
+      return goesOn
+    }
+    for leg in legs where goesOn {
+      if leg.turnsGroups {
+        try scanTurningGroups(leg, in: keyspace, visit)
+      } else {
+        try source.view.scanKeys(leg.interval.keyRange, in: keyspace, reversed: leg.isReversed, visit)
+      }
+    }
+  }
+
+  /// Visits the rows until `body` returns false. It reads ahead no further than `expectedCount` rows at first.
+  @inline(__always)
+  func forEachRow(expectedCount: Int, _ body: (_ entry: Bytes, _ idKey: Bytes, _ row: Bytes) throws -> Bool) throws {
+    guard route.index == nil else { return try lookUpRows(expectedCount: expectedCount, body) }
+    var goesOn = true
+    for leg in legs where goesOn {
+      try source.view.scan(leg.interval.keyRange, in: source.table.keyspace, reversed: leg.isReversed) { key, row in
+        if try body(key, key, row) { return true }
+        goesOn = false
+        return false
+      }
+    }
+  }
+
+  private func lookUpRows(expectedCount: Int, _ body: (Bytes, Bytes, Bytes) throws -> Bool) throws {
+    let (view, keyspace) = (source.view, source.table.keyspace)
+    var entries = ByteBuffer()
+    var batch: [(start: Int, idStart: Int, end: Int, location: Location)] = []
+    var batchLimit = max(1, min(Self.batchCount, expectedCount))
+    var buffer = ValueBuffer()
+    batch.reserveCapacity(Self.batchCount)
+
+    func flush() throws -> Bool {
+      defer {
+        batch.removeAll(keepingCapacity: true)
+        entries.removeAll()
+        batchLimit = min(Self.batchCount, batchLimit * 2)
+      }
+      for item in batch {
+        let row = try view.value(at: item.location, buffer: &buffer)
+        let keys = entries.bytes
+        guard try body(keys.slice(item.start..<item.end), keys.slice(item.idStart..<item.end), row) else {
+          return false
+        }
+      }
+      return true
+    }
+
+    try forEachEntry { entry, idKey in
+      guard let location = try view.location(of: idKey, in: keyspace) else {
+        throw VarveError(
+          .corrupt,
+          "An index lists \(source.table.describe(idKey)), which is not stored. Remove the index's rule for one "
+            + "launch, and it will be built again.")
+      }
+      let start = entries.count
+      entries.append(entry)
+      batch.append((start, entries.count - idKey.count, entries.count, location))
+      return try batch.count < batchLimit || flush()
+    }
+    _ = try flush()
+  }
+
+  /// Reads groups in the leg's direction and each group in the other. A small group is turned in memory, and a large
+  /// one by a scan of its own, so the first entry never waits for more than a few others.
+  private func scanTurningGroups(_ leg: Leg, in keyspace: Keyspace, _ visit: (Bytes) throws -> Bool) throws {
+    var rest = leg.interval
+    var held = ByteBuffer()
+    var starts: [Int] = []
+    var groupLength = 0
+    var goesOn = true
+
+    func releaseHeld() throws {
+      while goesOn, let start = starts.popLast() {
+        goesOn = try visit(held.bytes(from: start))
+        held.truncate(to: start)
+      }
+    }
+
+    while goesOn && !rest.isEmpty {
+      var isLarge = false
+      try source.view.scanKeys(rest.keyRange, in: keyspace, reversed: leg.isReversed) { entry in
+        let group = self.group(ofEntry: entry)
+        if !starts.isEmpty && !group.hasSameBytes(as: held.bytes.slice(0..<groupLength)) { try releaseHeld() }
+        groupLength = group.count
+        starts.append(held.count)
+        held.append(entry)
+        isLarge = starts.count > Self.batchCount
+        return goesOn && !isLarge
+      }
+      guard isLarge else { return try releaseHeld() }
+      let prefix = Array(held.bytes.prefix(groupLength))
+      let group = KeyInterval(lower: prefix, upper: KeyEncoding.successor(of: prefix) ?? [0xFF])
+      starts.removeAll()
+      held.removeAll()
+      try source.view.scanKeys(group.intersection(rest).keyRange, in: keyspace, reversed: !leg.isReversed) { entry in
+        goesOn = try visit(entry)
+        return goesOn
+      }
+      guard !prefix.isEmpty, prefix[0] != 0xFF else { return }
+      if leg.isReversed { rest.upper = group.lower } else { rest.lower = group.upper }
+    }
+  }
+}

@@ -1,0 +1,130 @@
+/// Applies delete rules to a batch that has been written, and adds what they change to it.
+///
+/// Cascades run first, wave by wave, so that neither depth nor cycles matter. Only an object that survives them all
+/// is nullified, or denies a delete.
+struct Deletion {
+  private(set) var batch: SaveBatch
+  private let database: Database
+  /// The keys of the deleted objects, by table slot. Their bytes are in the batch's arenas.
+  private var deleted: [[Bytes]]
+
+  init(batch: SaveBatch, database: Database) {
+    self.batch = batch
+    self.database = database
+    deleted = [[Bytes]](repeating: [], count: database.tables.count)
+    for part in batch.parts {
+      for edit in part.list.edits where edit.state != .none && edit.row == nil {
+        deleted[part.table.slot].append(edit.key)
+      }
+    }
+  }
+
+  mutating func applyRules(in transaction: inout Transaction) throws {
+    guard deleted.contains(where: { !$0.isEmpty }) else { return }
+    let links: [(link: Link, target: Table)] = database.links.compactMap { link in
+      database.tables.first { $0.name == link.targetName }.map { (link, $0) }
+    }
+    var wave = deleted
+    while wave.contains(where: { !$0.isEmpty }) {
+      var next = [[Bytes]](repeating: [], count: wave.count)
+      for (link, target) in links where link.onDelete == .cascade && !wave[target.slot].isEmpty {
+        guard let table = link.source?.table else { continue }
+        let keys = try rewriteReferrers(of: wave[target.slot], through: link, in: &transaction) { _ in nil }
+        next[table.slot] += keys
+        deleted[table.slot] += keys
+      }
+      wave = next
+    }
+    for (link, target) in links where !deleted[target.slot].isEmpty {
+      if link.source == nil || link.onDelete == .deny {
+        try requireNoReferrers(of: deleted[target.slot], in: target, through: link, view: transaction.view())
+      } else if link.onDelete == .nullify {
+        try nullify(deleted[target.slot], through: link, in: &transaction)
+      }
+    }
+  }
+
+  private mutating func nullify(_ targets: [Bytes], through link: Link, in transaction: inout Transaction) throws {
+    guard let (table, index) = link.source, let path = index.stored.paths?.first else { return }
+    let gone = Set(targets.map { Array($0) })
+    func survives(_ id: StoredValue) throws -> Bool { try !gone.contains(KeyEncoding.idKey(untyped: id)) }
+    _ = try rewriteReferrers(of: targets, through: link, in: &transaction) { row in
+      var fields = try table.codec.untyped(row)
+      switch fields[path: path] {
+      case .array(let ids)? where index.definition.eachElement: fields[path: path] = .array(try ids.filter(survives))
+      case .set(let ids)? where index.definition.eachElement: fields[path: path] = .set(try ids.filter(survives))
+      default: fields[path: path] = .null
+      }
+      return try table.codec.encode(fields.decode(as: table.model.type))
+    }
+    try database.catalog.persist(in: &transaction)
+  }
+
+  /// Replaces, or for nil deletes, each row that refers to one of `targets`. Returns their keys.
+  private mutating func rewriteReferrers(
+    of targets: [Bytes], through link: Link, in transaction: inout Transaction, with newRow: (Bytes) throws -> [UInt8]?
+  ) throws -> [Bytes] {
+    guard let (table, index) = link.source else { return [] }
+    let part = partIndex(for: table)
+    let arena = batch.parts[part].list.arena
+    let view = try transaction.view()
+    var buffer = ValueBuffer()
+    var seen: Set<[UInt8]> = []
+    var writes: [Edit] = []
+    for target in targets {
+      try index.definition.forEachID(withKey: target, in: view, index: index.keyspace, rows: table.keyspace) { key in
+        guard !index.definition.eachElement || seen.insert(Array(key)).inserted,
+          let current = arena.copy(ifPresent: try view.value(for: key, in: table.keyspace, buffer: &buffer))
+        else { return true }
+        let row = try newRow(current)?.withUnsafeBytes(arena.copy)
+        writes.append(Edit(key: arena.copy(key), base: current, row: row, state: .checked))
+        return true
+      }
+    }
+    try transaction.write(writes, to: table)
+    for write in writes { try fold(write, intoPart: part) }
+    return writes.map(\.key)
+  }
+
+  /// Keeps the batch's edits running from what was stored before the save to what it leaves.
+  private mutating func fold(_ write: Edit, intoPart part: Int) throws {
+    guard let before = write.base else { return }
+    let table = batch.parts[part].table
+    let position =
+      try batch.parts[part].list.position(of: write.key)
+      ?? batch.parts[part].list.append(key: write.key, id: table.decodeAny(before).erasedID)
+    if batch.parts[part].list.edits[position].isActive {
+      batch.parts[part].list.edits[position].row = write.row
+    } else {
+      batch.parts[part].list.edits[position] = write
+    }
+  }
+
+  private mutating func partIndex(for table: Table) -> Int {
+    if let index = batch.parts.firstIndex(where: { $0.table === table }) { return index }
+    batch.parts.append(SaveBatch.Part(table: table, list: EditList()))
+    return batch.parts.count - 1
+  }
+
+  private func requireNoReferrers(of targets: [Bytes], in target: Table, through link: Link, view: StoreView) throws {
+    for key in targets {
+      guard let (table, index) = link.source else {
+        let range = IndexDefinition.entryRange(forKey: key)
+        try view.scanKeys(KeyRange(lower: range.lower, upper: range.upper), in: link.indexKeyspace, reversed: false) {
+          _ in
+          throw VarveError(
+            .brokenReference,
+            "\(target.describe(key)) cannot be deleted, because the \(link.fieldName) of a \(link.sourceName) refers "
+              + "to it. Open the store with \(link.sourceName) among its entities, so that its delete rule can run.")
+        }
+        continue
+      }
+      try index.definition.forEachID(withKey: key, in: view, index: index.keyspace, rows: table.keyspace) { referrer in
+        throw VarveError(
+          .brokenReference,
+          "\(target.describe(key)) cannot be deleted, because the \(link.fieldName) of \(table.describe(referrer)) "
+            + "refers to it. Change or delete that first, or revert the delete.")
+      }
+    }
+  }
+}

@@ -1,0 +1,53 @@
+/// The checks, unique rules and references of one entity, tested on rows that are already written and indexed.
+struct RowRules {
+  private let table: Table
+  var checks: [EntityModel.Check]
+  var uniqueIndexes: [TableIndex]
+  var links: [Link]
+
+  /// Nil if the entity has no such rule.
+  init?(of table: Table, in database: Database) {
+    self.table = table
+    checks = table.model.checks
+    uniqueIndexes = table.indexes.filter { $0.stored.isUnique }
+    links = database.links.filter { $0.source?.table === table }
+    if isEmpty { return nil }
+  }
+
+  var isEmpty: Bool { checks.isEmpty && uniqueIndexes.isEmpty && links.isEmpty }
+
+  func check(_ row: Bytes, key: Bytes, in view: StoreView) throws {
+    if !checks.isEmpty {
+      let object = try table.decodeAny(row)
+      if let failed = checks.first(where: { !$0.holds(object) }) {
+        throw VarveError(.invalid, "\(table.describe(key)) fails the check \"\(failed.name)\".")
+      }
+    }
+    for index in uniqueIndexes { try checkUnique(row, key: key, in: index, view: view) }
+    for link in links {
+      try link.source?.index.definition.forEachKey(ofRow: row) { target, hasNil in
+        guard !hasNil, try target.count > Limits.keyBytes || !view.contains(target, in: link.targetKeyspace) else {
+          return
+        }
+        throw VarveError(
+          .brokenReference,
+          "The \(link.fieldName) of \(table.describe(key)) refers to \(link.targetName) "
+            + "\(KeyEncoding.describe(Array(target))), which does not exist.")
+      }
+    }
+  }
+
+  private func checkUnique(_ row: Bytes, key: Bytes, in index: TableIndex, view: StoreView) throws {
+    try index.definition.forEachKey(ofRow: row) { fieldKey, hasNil in
+      guard !hasNil else { return }
+      try index.definition.forEachID(withKey: fieldKey, in: view, index: index.keyspace, rows: table.keyspace) {
+        other in
+        guard !areSame(other, key) else { return true }
+        throw VarveError(
+          .duplicate,
+          "\(table.describe(key)) and \(table.describe(other)) have the same \(index.stored.name), "
+            + "which must be unique.")
+      }
+    }
+  }
+}

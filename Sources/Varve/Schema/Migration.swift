@@ -1,0 +1,36 @@
+/// A named change to stored data, for a model change that Varve cannot make by itself.
+///
+///     Migration("v2") { try $0.renameField("name", to: "title", in: "Book") }
+///
+/// List every migration when you open the store, oldest first. Those that it has not had run in one atomic commit.
+/// A new store skips them all.
+public struct Migration: Sendable {
+  /// How far one step of a migration has come.
+  public struct Progress: Hashable, Sendable {
+    /// The migration's name.
+    public let migration: String
+    /// The entity whose rows the step is working through.
+    public let entity: String
+    /// The part of those rows that is done, from 0 to 1.
+    public let fraction: Double
+  }
+
+  /// The name that the store records. It must never change.
+  public let name: String
+  let steps: @Sendable (Migrator) throws -> Void
+
+  /// Makes a migration that runs `steps` once for each store.
+  public init(_ name: String, _ steps: @escaping @Sendable (Migrator) throws -> Void) {
+    self.name = name
+    self.steps = steps
+  }
+}
+
+/// The stored model as migrations have left it so far.
+struct MigrationState {
+  var model: StoredModel
+  /// The entities whose rows were rewritten, moved or dropped.
+  var touched: Set<String> = []
+  /// The entities whose recorded field types no longer say what their rows hold.
+  var transformed: Set<String> = []
+}

@@ -1,0 +1,207 @@
+/// The steps that a ``Migration`` can take. It is valid only inside the migration's closure.
+///
+/// Steps use stored names and untyped rows, so they outlive the Swift types that they were written for. A step that
+/// names an entity or field which the store does not have does nothing. A nested field is named with dots, as in
+/// "address.zip", also through optionals and collections.
+public final class Migrator {
+  private let name: String
+  private let catalog: ShapeCatalog
+  private let progress: (@Sendable (Migration.Progress) -> Void)?
+  private var state: MigrationState
+  /// Nil once the closure has returned.
+  private var lentTransaction: UnsafeMutablePointer<Transaction>?
+  /// The entities that a step is working through, which a step nested in its closure must not change.
+  private var busyEntities: [String] = []
+
+  private init(
+    name: String, state: MigrationState, catalog: ShapeCatalog, progress: (@Sendable (Migration.Progress) -> Void)?
+  ) {
+    self.name = name
+    self.state = state
+    self.catalog = catalog
+    self.progress = progress
+  }
+
+  static func run(
+    _ migration: Migration, state: inout MigrationState, catalog: ShapeCatalog, in transaction: inout Transaction,
+    progress: (@Sendable (Migration.Progress) -> Void)?
+  ) throws {
+    let migrator = Migrator(name: migration.name, state: state, catalog: catalog, progress: progress)
+    try withUnsafeMutablePointer(to: &transaction) { transaction in
+      migrator.lentTransaction = transaction
+      defer { migrator.lentTransaction = nil }
+      try migration.steps(migrator)
+    }
+    state = migrator.state
+  }
+
+  /// Gives a field a new name, in the same record. Indexes and references on it follow.
+  public func renameField(_ field: String, to newName: String, in entity: String) throws {
+    let (parent, oldName) = locate(field, in: entity)
+    let prefix = parent.map { $0 + "." }.joined()
+    let newName = newName.hasPrefix(prefix) ? String(newName.dropFirst(prefix.count)) : newName
+    guard oldName != newName, mayHave(parent + [oldName], in: entity) else { return }
+    let taken = refusal("cannot rename \(entity).\(field) to \(newName), which exists. Drop or rename that first.")
+    try state.model[entity]?.fields.editRecords(at: parent[...]) { fields in
+      guard let position = fields.firstIndex(where: { $0.name == oldName }) else { return }
+      guard !fields.contains(where: { $0.name == newName }) else { throw taken }
+      fields[position] = FieldType.Field(name: newName, type: fields[position].type)
+    }
+    try rewrite(entity) { row in
+      try row.editRecords(at: parent[...]) { record in
+        guard record[oldName] != nil else { return }
+        guard record[newName] == nil else { throw taken }
+        record.rename(oldName, to: newName)
+      }
+    }
+  }
+
+  /// Removes a field and its values.
+  public func dropField(_ field: String, in entity: String) throws {
+    let (parent, name) = locate(field, in: entity)
+    guard mayHave(parent + [name], in: entity) else { return }
+    state.model[entity]?.fields.editRecords(at: parent[...]) { $0.removeAll { $0.name == name } }
+    try rewrite(entity) { $0.editRecords(at: parent[...]) { $0[name] = nil } }
+  }
+
+  /// Gives a value to the rows that lack a field, as a `.defaults` rule did in the version that added it.
+  ///
+  /// Declare a default here too if it has changed since, or if a later step reads the field.
+  public func addField(_ field: String, default value: StoredValue, in entity: String) throws {
+    let (parent, name) = locate(field, in: entity)
+    guard state.model[entity]?.fields.contain(parent + [name]) == false else { return }
+    state.model[entity]?.fields.editRecords(at: parent[...]) { $0.append(FieldType.Field(name: name, type: .unknown)) }
+    try rewrite(entity) { $0.editRecords(at: parent[...]) { $0[name] = $0[name] ?? value } }
+  }
+
+  /// Changes every row of an entity, in bounded memory. It may change field types, and ids.
+  public func transform(_ entity: String, _ change: (inout StoredRow) throws -> Void) throws {
+    guard state.model[entity] != nil else { return }
+    state.transformed.insert(entity)
+    try rewrite(entity, change)
+  }
+
+  /// Reads every row of an entity, in id order. `body` may insert rows into other entities.
+  public func forEachRow(in entity: String, _ body: (StoredRow) throws -> Void) throws {
+    let codec = try state.model.codec(for: entity, catalog: catalog)
+    try visit(entity) { _, row, _ in try body(codec.untyped(row)) }
+  }
+
+  /// Adds a row, which must have an `id` field. The entity is made if the store does not have it.
+  public func insert(_ row: StoredRow, into entity: String) throws {
+    try requireIdle(entity)
+    guard let id = row["id"] else { throw refusal("inserts a \(entity) row that has no `id` field.") }
+    if state.model[entity] == nil {
+      try SchemaNames.validate(entityName: entity)
+      state.model[entity] = StoredEntity(name: entity)
+    }
+    let transaction = try transaction()
+    let keyspace = try transaction.pointee.createKeyspace(SchemaNames.rowKeyspace(entity: entity))
+    let key = try KeyEncoding.idKey(untyped: id)
+    guard try !transaction.pointee.contains(key, in: keyspace) else {
+      throw refusal("inserts \(entity) \(KeyEncoding.describe(key)), which exists.")
+    }
+    try transaction.pointee.put(
+      key, state.model.codec(for: entity, catalog: catalog).encode(untyped: row), in: keyspace)
+    state.touched.insert(entity)
+    state.transformed.insert(entity)
+  }
+
+  /// Deletes the rows for which `shouldDelete` returns true. Delete rules do not run, since they belong to a version
+  /// of the model: delete or change whatever refers to these rows too, or opening is refused.
+  public func deleteRows(in entity: String, where shouldDelete: (StoredRow) throws -> Bool) throws {
+    try requireIdle(entity)
+    let codec = try state.model.codec(for: entity, catalog: catalog)
+    try visit(entity) { key, row, keyspace in
+      guard try shouldDelete(codec.untyped(row)) else { return }
+      try transaction().pointee.delete(key, in: keyspace)
+      state.touched.insert(entity)
+    }
+  }
+
+  /// Gives an entity a new name. Indexes and references follow.
+  public func renameEntity(_ entity: String, to newName: String) throws {
+    try SchemaNames.validate(entityName: newName)
+    guard var renamed = state.model[entity], entity != newName else { return }
+    guard state.model[newName] == nil else {
+      throw refusal("cannot rename \(entity) to \(newName), which exists. Drop or rename that first.")
+    }
+    (renamed.name, renamed.indexes) = (newName, [])
+    let destination = try transaction().pointee.createKeyspace(renamed.keyspaceName)
+    try visit(entity) { key, row, _ in try transaction().pointee.put(key, row, in: destination) }
+    state.model[newName] = renamed
+    state.model.defaults[newName] = state.model.defaults[entity]
+    state.touched.insert(newName)
+    if state.transformed.contains(entity) { state.transformed.insert(newName) }
+    try dropEntity(entity)
+  }
+
+  /// Removes an entity and all of its objects.
+  public func dropEntity(_ entity: String) throws {
+    try requireIdle(entity)
+    guard let stored = state.model[entity] else { return }
+    let transaction = try transaction()
+    for name in [stored.keyspaceName] + stored.indexes.map(stored.keyspaceName(of:)) {
+      if let keyspace = transaction.pointee.keyspace(named: name) { try transaction.pointee.dropKeyspace(keyspace) }
+    }
+    state.model[entity] = nil
+    state.model.defaults[entity] = nil
+    state.touched.insert(entity)
+    state.transformed.remove(entity)
+  }
+
+  /// Writes each row back with its frozen defaults filled in, after which the entity needs none.
+  private func rewrite(_ entity: String, _ change: (inout StoredRow) throws -> Void) throws {
+    try requireIdle(entity)
+    let codec = try state.model.codec(for: entity, catalog: catalog)
+    try visit(entity) { key, bytes, keyspace in
+      var row = try codec.untyped(bytes)
+      try change(&row)
+      let changed = try codec.encode(untyped: row)
+      if !changed.elementsEqual(bytes) { try transaction().pointee.put(key, changed, in: keyspace) }
+    }
+    state.model.defaults[entity] = []
+    state.touched.insert(entity)
+  }
+
+  private func visit(_ entity: String, _ body: (_ key: Bytes, _ row: Bytes, Keyspace) throws -> Void) throws {
+    let transaction = try transaction()
+    guard let keyspace = transaction.pointee.keyspace(named: SchemaNames.rowKeyspace(entity: entity)) else { return }
+    busyEntities.append(entity)
+    defer { busyEntities.removeLast() }
+    var batches = try PairBatches(keyspace: keyspace, view: transaction.pointee.view())
+    while let batch = try batches.next(in: transaction.pointee.view()) {
+      for (key, row) in batch { try body(key, row, keyspace) }
+      progress?(Migration.Progress(migration: name, entity: entity, fraction: batches.fractionDone))
+    }
+  }
+
+  /// Splits a dotted name, unless the entity has a field by that very name.
+  private func locate(_ field: String, in entity: String) -> (parent: [String], name: String) {
+    guard state.model[entity]?.fields.contain([field]) != true else { return ([], field) }
+    let parts = field.split(separator: ".").map(String.init)
+    return (parts.dropLast(), parts.last ?? field)
+  }
+
+  /// False only if no row can have the field.
+  private func mayHave(_ path: [String], in entity: String) -> Bool {
+    guard let stored = state.model[entity] else { return false }
+    // A nested field may lie in a part whose type is not recorded.
+    return stored.fields.contain(Array(path.prefix(1))) || !stored.hasKnownFields || state.transformed.contains(entity)
+  }
+
+  private func transaction() throws -> UnsafeMutablePointer<Transaction> {
+    guard let lentTransaction else { throw VarveError(.closed, "The migration \"\(name)\" has ended.") }
+    return lentTransaction
+  }
+
+  private func requireIdle(_ entity: String) throws {
+    _ = try transaction()
+    guard busyEntities.contains(entity) else { return }
+    throw VarveError(.invalid, "The migration \"\(name)\" changes \(entity) from inside a step that is reading it.")
+  }
+
+  private func refusal(_ problem: String) -> VarveError {
+    VarveError(.schemaMismatch, "The migration \"\(name)\" \(problem)")
+  }
+}

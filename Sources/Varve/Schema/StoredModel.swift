@@ -1,0 +1,178 @@
+/// The names of the object layer's keyspaces, and of the keys in its schema keyspace. FORMAT.md describes them.
+enum SchemaNames {
+  static let keyspace: String = "varve.schema"
+  static let headerKey: String = "model"
+  static let definitionPrefix: String = "entity."
+  static let indexPrefix: String = "varve.index."
+  /// Holds rows whose id a migration changed, and never outlives its transaction.
+  static let movingKeyspace: String = "varve.moving"
+
+  static func rowKeyspace(entity: String) -> String { "varve.entity." + entity }
+  static func indexKeyspace(entity: String, signature: String) -> String { indexPrefix + entity + ":" + signature }
+  static func definitionKey(entity: String) -> String { definitionPrefix + entity }
+  static func defaultsKey(entity: String) -> String { "defaults." + entity }
+
+  static func validate(entityName name: String) throws {
+    guard (1...255).contains(name.utf8.count), !name.utf8.contains(UInt8(ascii: ":")) else {
+      throw VarveError(.invalid, "\"\(name)\" cannot be an entity's name, which is 1 to 255 bytes with no colon.")
+    }
+  }
+}
+
+/// What a store records about its entities. It can be read without their Swift types.
+package struct StoredModel {
+  struct Header: Codable {
+    static let currentVersion: Int = 1
+
+    var version: Int = currentVersion
+    var migrations: [String] = []
+  }
+
+  /// In order of name, when read from a store.
+  package internal(set) var entities: [StoredEntity] = []
+  /// The migrations that have run or were skipped because the store was new, oldest first.
+  package internal(set) var migrations: [String] = []
+  /// The frozen values of fields that older rows lack. An entity has an entry once its fields have changed.
+  var defaults: [String: [FieldDefault]] = [:]
+
+  /// A store with no schema has no entities.
+  package init(_ view: StoreView) throws {
+    guard let schema = view.keyspace(named: SchemaNames.keyspace) else { return }
+    var records: [String: [UInt8]] = [:]
+    try view.scan(.all, in: schema, reversed: false) { key, value in
+      records[String(decoding: key, as: UTF8.self)] = Array(value)
+      return true
+    }
+    let header = try Self.decode(Header.self, at: SchemaNames.headerKey, in: records)
+    guard header.version <= Header.currentVersion else {
+      throw VarveError(
+        .newerFormat, "The store's objects are in format \(header.version), which needs a later version of Varve.")
+    }
+    migrations = header.migrations
+    for key in records.keys.sorted() where key.hasPrefix(SchemaNames.definitionPrefix) {
+      let entity = try Self.decode(StoredEntity.self, at: key, in: records)
+      entities.append(entity)
+      guard let bytes = records[SchemaNames.defaultsKey(entity: entity.name)] else { continue }
+      defaults[entity.name] = try [FieldDefault](stored: StoredValue(selfContained: bytes), entity: entity.name)
+    }
+  }
+
+  /// Visits an entity's rows in id order, with frozen defaults filled in, until `body` returns false.
+  package func forEachRow(of entity: StoredEntity, in view: StoreView, _ body: (StoredRow) throws -> Bool) throws {
+    var shapes: [Shape] = []
+    if let keyspace = view.keyspace(named: ShapeCatalog.keyspaceName) {
+      try view.scan(.all, in: keyspace, reversed: false) { _, names in
+        shapes.append(try Shape(parsing: names))
+        return true
+      }
+    }
+    let codec = try codec(for: entity.name, catalog: ShapeCatalog(shapes: shapes))
+    guard let keyspace = view.keyspace(named: entity.keyspaceName) else {
+      throw VarveError(.corrupt, "The store lists \(entity.name) but has no keyspace \(entity.keyspaceName).")
+    }
+    try view.scan(.all, in: keyspace, reversed: false) { _, row in try body(codec.untyped(row)) }
+  }
+
+  subscript(name: String) -> StoredEntity? {
+    get { entities.first { $0.name == name } }
+    set {
+      entities.removeAll { $0.name == name }
+      if let newValue { entities.append(newValue) }
+    }
+  }
+
+  func codec(for entity: String, catalog: ShapeCatalog) throws -> RowCodec {
+    try RowCodec(entityName: entity, catalog: catalog, defaults: defaults[entity] ?? [])
+  }
+
+  /// Writes the records that differ from those of `old`.
+  func write(replacing old: StoredModel, in transaction: inout Transaction) throws {
+    let schema = try transaction.createKeyspace(SchemaNames.keyspace)
+    if migrations != old.migrations {
+      try transaction.put(SchemaNames.headerKey, Self.headerBytes(migrations: migrations), in: schema)
+    }
+    for entity in old.entities where self[entity.name] == nil {
+      try transaction.delete(SchemaNames.definitionKey(entity: entity.name), in: schema)
+    }
+    for entity in entities where entity != old[entity.name] {
+      let bytes = try StoredValue(encoding: entity).selfContainedBytes()
+      try transaction.put(SchemaNames.definitionKey(entity: entity.name), bytes, in: schema)
+    }
+    for name in Set(defaults.keys).union(old.defaults.keys).sorted() where defaults[name] != old.defaults[name] {
+      if let fields = defaults[name] {
+        let bytes = try fields.stored.selfContainedBytes()
+        try transaction.put(SchemaNames.defaultsKey(entity: name), bytes, in: schema)
+      } else {
+        try transaction.delete(SchemaNames.defaultsKey(entity: name), in: schema)
+      }
+    }
+  }
+
+  static func headerBytes(migrations: [String]) throws -> [UInt8] {
+    if migrations.isEmpty, let plainHeaderBytes { return plainHeaderBytes }
+    return try StoredValue(encoding: Header(migrations: migrations)).selfContainedBytes()
+  }
+
+  /// Kept because encoding it would be a large part of making an in-memory store.
+  private static let plainHeaderBytes: [UInt8]? = try? StoredValue(encoding: Header()).selfContainedBytes()
+
+  private static func decode<T: Decodable>(_ type: T.Type, at key: String, in records: [String: [UInt8]]) throws -> T {
+    guard let bytes = records[key] else { throw VarveError(.corrupt, "The schema record \"\(key)\" is missing.") }
+    do {
+      return try StoredValue(selfContained: bytes).decode(as: type)
+    } catch {
+      throw VarveError(.corrupt, "The schema record \"\(key)\" cannot be read. \(error)")
+    }
+  }
+}
+
+extension [FieldDefault] {
+  fileprivate var stored: StoredValue {
+    .array(map { .record(["path": .array($0.path.map(StoredValue.string)), "value": $0.value]) })
+  }
+
+  fileprivate init(stored: StoredValue, entity: String) throws {
+    let damage = VarveError(.corrupt, "The stored defaults of \(entity) cannot be read.")
+    guard case .array(let entries) = stored else { throw damage }
+    self = try entries.map { entry in
+      guard case .record(let row) = entry, let path = try? row["path"]?.decode(as: [String].self), !path.isEmpty,
+        let value = row["value"]
+      else { throw damage }
+      return FieldDefault(path: path, value: value)
+    }
+  }
+}
+
+// The property names of these three types are part of the file format.
+
+package struct StoredEntity: Codable, Equatable, Sendable {
+  package var name: String
+  var fields: [FieldType.Field] = []
+  /// False if the type's decoder refuses made-up values, so that `fields` may be only the first few.
+  var hasKnownFields: Bool = true
+  package var indexes: [StoredIndex] = []
+  var checks: [String] = []
+
+  package var keyspaceName: String { SchemaNames.rowKeyspace(entity: name) }
+  package var fieldSummaries: [(name: String, type: String)] { fields.map { ($0.name, $0.type.description) } }
+
+  func keyspaceName(of index: StoredIndex) -> String {
+    SchemaNames.indexKeyspace(entity: name, signature: index.signature)
+  }
+}
+
+package struct StoredIndex: Codable, Equatable, Sendable {
+  /// The properties as a user would name them.
+  package var name: String
+  /// Indexes with equal signatures have equal entries.
+  var signature: String
+  /// The stored fields that it covers. Nil if any part is computed.
+  var paths: [[String]]?
+  package var isUnique: Bool = false
+  package var reference: StoredReference?
+}
+
+package struct StoredReference: Codable, Equatable, Sendable {
+  package var target: String
+  package var onDelete: String
+}

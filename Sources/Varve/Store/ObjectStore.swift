@@ -1,0 +1,157 @@
+#if canImport(FoundationEssentials)
+  import FoundationEssentials
+#else
+  import Foundation
+#endif
+
+/// A store of objects, in one file or in memory. Share it freely between threads and tasks.
+///
+///     let store = try ObjectStore(path: "todo.varve", entities: [Todo.self])
+///     try store.write { try $0.insert(Todo(name: "Milk")) }
+public final class ObjectStore: Sendable {
+  /// How a store is opened.
+  public struct Options: Sendable {
+    /// The storage engine's options, such as `isReadOnly`.
+    public var storage: KeyValueStore.Options = KeyValueStore.Options()
+    /// Allows the store to hold entities that are not listed. They stay as they are, and an object that one of
+    /// them refers to cannot be deleted.
+    public var opensSubset: Bool = false
+    /// Called on the opening thread as each step of a migration works through an entity's rows.
+    public var migrationProgress: (@Sendable (Migration.Progress) -> Void)?
+
+    /// The default options.
+    public init() {}
+  }
+
+  let database: Database
+  /// The stored definitions that a read-only store was opened against, for noticing another process's migration.
+  let openedSchema: [[UInt8]?]
+
+  package var storage: KeyValueStore { database.storage }
+
+  /// Opens the store at `path`, or creates it.
+  ///
+  /// - Parameters:
+  ///   - path: The store's file. Its folder must exist.
+  ///   - entities: Every type that the store holds.
+  ///   - migrations: Every migration that the app has ever had, oldest first.
+  ///   - options: How to open the store.
+  ///   - seed: Fills a new store with its first objects: once, and all or nothing.
+  /// - Throws: `.schemaMismatch`, with the file unchanged, if the entities do not fit what is stored.
+  public convenience init(
+    path: String, entities: [any Entity.Type], migrations: [Migration] = [], options: Options = Options(),
+    seed: ((ObjectContext) throws -> Void)? = nil
+  ) throws {
+    let opener = try SchemaOpener(entities: entities, migrations: migrations, options: options)
+    try self.init(opener, storage: KeyValueStore(path: path, options: options.storage), seed: seed)
+  }
+
+  /// Opens the store at a file URL, or creates it. See ``init(path:entities:migrations:options:seed:)``.
+  public convenience init(
+    url: URL, entities: [any Entity.Type], migrations: [Migration] = [], options: Options = Options(),
+    seed: ((ObjectContext) throws -> Void)? = nil
+  ) throws {
+    guard url.isFileURL else { throw VarveError(.invalid, "\(url) is not a file URL. A store is a local file.") }
+    let path = url.path(percentEncoded: false)
+    try self.init(path: path, entities: entities, migrations: migrations, options: options, seed: seed)
+  }
+
+  /// Makes a new store in memory, with the same engine, rules and errors as one on disk.
+  public static func inMemory(
+    entities: [any Entity.Type], migrations: [Migration] = [], options: Options = Options(),
+    seed: ((ObjectContext) throws -> Void)? = nil
+  ) throws -> ObjectStore {
+    let opener = try SchemaOpener(entities: entities, migrations: migrations, options: options)
+    return try ObjectStore(opener, storage: .inMemory(options: options.storage), seed: seed)
+  }
+
+  /// Takes over `storage`, and closes it on failure. `options.storage.isReadOnly` must agree with it.
+  package convenience init(
+    storage: KeyValueStore, entities: [any Entity.Type], migrations: [Migration] = [], options: Options = Options(),
+    seed: ((ObjectContext) throws -> Void)? = nil
+  ) throws {
+    let opener = try storage.closingOnFailure {
+      try SchemaOpener(entities: entities, migrations: migrations, options: options)
+    }
+    try self.init(opener, storage: storage, seed: seed)
+  }
+
+  private init(_ opener: SchemaOpener, storage: KeyValueStore, seed: ((ObjectContext) throws -> Void)?) throws {
+    (database, openedSchema) = try storage.closingOnFailure {
+      let database = try opener.open(storage, seed: seed)
+      return (database, opener.options.storage.isReadOnly ? try database.readDefinitions() : [])
+    }
+  }
+
+  /// Makes a scratch pad for reading and editing objects. Contexts are cheap: make one for each task.
+  public func newContext() -> ObjectContext {
+    ObjectContext(database: database, source: .latest)
+  }
+
+  /// Runs several reads against one moment of the store. The context is valid only inside `body`.
+  public func read<R>(_ body: (ObjectContext) throws -> R) throws -> R {
+    try readNow(body)
+  }
+
+  /// Runs several reads against one moment of the store, on a background thread.
+  nonisolated(nonsending) public func read<R: Sendable>(_ body: @escaping @Sendable (ObjectContext) throws -> R)
+    async throws -> R
+  {
+    try await BlockingPool.reads.run { try self.readNow(body) }
+  }
+
+  /// Runs `body` while no other save can, then saves its edits. If it throws, they are discarded.
+  ///
+  /// It never conflicts. The context is valid only inside `body`.
+  @discardableResult
+  public func write<R>(_ body: (ObjectContext) throws -> R) throws -> R {
+    try writeNow(body)
+  }
+
+  /// Runs `body` on a background thread while no other save can, then saves its edits.
+  @discardableResult
+  nonisolated(nonsending) public func write<R: Sendable>(_ body: @escaping @Sendable (ObjectContext) throws -> R)
+    async throws -> R
+  {
+    try await BlockingPool.writes.run { try self.writeNow(body) }
+  }
+
+  /// Releases the file, and ends live queries and feeds. Later calls throw `.closed`.
+  ///
+  /// Dropping the last reference to the store and its contexts does the same.
+  public func close() throws {
+    // The engine refuses to close from inside a write, and observers must then go on.
+    defer { if !storage.isWritingOnThisThread { database.hub.close() } }
+    try storage.close()
+  }
+
+  func readNow<R>(_ body: (ObjectContext) throws -> R) throws -> R {
+    try storage.read { snapshot in
+      let context = ObjectContext(database: database, source: .reading(snapshot.view))
+      defer { context.expire() }
+      return try body(context)
+    }
+  }
+
+  private func writeNow<R>(_ body: (ObjectContext) throws -> R) throws -> R {
+    var result: R?
+    let changes = try database.transact { transaction in
+      try database.edit(in: &transaction) { result = try body($0) }
+    }
+    database.hub.callHandlers(with: changes)
+    guard let result else { preconditionFailure("A transaction that commits has run its body.") }
+    return result
+  }
+}
+
+extension KeyValueStore {
+  fileprivate func closingOnFailure<R>(_ body: () throws -> R) throws -> R {
+    do {
+      return try body()
+    } catch {
+      // The first error is the one that the caller can act on.
+      try? close()
+      throw error
+    }
+  }
+}
