@@ -1,10 +1,13 @@
 /// A growable list of trivial values, with no reference count and no copy on write. Growth moves the elements.
+// Inlinable reads destroy a `ValueBuffer`, and the optimizer crashes unless it may inline this type's deinit there.
+@usableFromInline
 struct RawList<Element: BitwiseCopyable>: ~Copyable {
   /// Dangling, but aligned, until the first growth.
   private(set) var start: UnsafeMutablePointer<Element> = UnsafeMutablePointer(bitPattern: 64).unsafelyUnwrapped
   private(set) var capacity: Int = 0
   var count: Int = 0
 
+  @usableFromInline
   deinit {
     if capacity > 0 { start.deallocate() }
   }
