@@ -49,6 +49,44 @@ import Testing
     #expect(try permissions(of: folder.store) == 0o640)
   }
 
+  @Test func missingPermissionIsNamedAndReadingStillWorks() throws {
+    try folder.open().put("a", "1")
+    let before = try bytes(of: folder.store)
+    chmod(folder.store, 0o444)
+    chmod(folder.path, 0o555)
+    defer { chmod(folder.path, 0o755) }
+    let (refusals, read) = (Shared<[VarveError]>([]), Shared<String?>(nil))
+    try together(1) { _ in
+      giveUpRootOnThisThread()
+      for path in [folder.store, folder.file("new")] {
+        do { _ = try KeyValueStore(path: path) } catch let error as VarveError { refusals.update { $0.append(error) } }
+      }
+      let text = try folder.open(.init(isReadOnly: true)).text("a")
+      read.update { $0 = text }
+    }
+    #expect(refusals.value.map(\.kind) == [.io, .io])
+    #expect(refusals.value.allSatisfy { $0.description.contains("Permission denied") })
+    #expect(read.value == "1")
+    #expect(try bytes(of: folder.store) == before)
+  }
+
+  @Test func aStagingNameLeftAsALinkToTheStoreDoesNotBlockCompaction() throws {
+    try folder.open().put("a", "1")
+    #expect(link(folder.store, folder.store + Sidecar.stagingSuffix) == 0)
+    let store = try folder.open()
+    try store.compact()
+    #expect(try store.text("a") == "1")
+    #expect(try folder.names == ["store"])
+  }
+
+  @Test func theKeyspaceLimitIsExact() throws {
+    let store = try KeyValueStore.inMemory()
+    try store.write { transaction in
+      for index in 1..<4096 { try transaction.createKeyspace("k\(index)") }
+    }
+    expectError(.tooLarge, mentioning: "4096 keyspaces") { try store.keyspace("one more") }
+  }
+
   @Test func aDanglingSymlinkIsCreatedWhereItPoints() throws {
     try FileManager.default.createSymbolicLink(atPath: folder.file("link"), withDestinationPath: "store")
     try KeyValueStore(path: folder.file("link")).put("a", "1")
@@ -119,6 +157,12 @@ import Testing
     expectError(.invalid, mentioning: "reserved") { try store.put("a", "1", in: reserved) }
     expectError(.invalid, mentioning: "reserved") { try store.write { try $0.dropKeyspace(reserved) } }
     expectError(.invalid, mentioning: "default") { try store.write { try $0.dropKeyspace(.default) } }
+  }
+
+  /// Root passes every permission check, but on Linux one thread can take another user's view of files.
+  private func giveUpRootOnThisThread() {
+    guard geteuid() == 0, let call = dlsym(dlopen(nil, RTLD_NOW), "setfsuid") else { return }
+    _ = unsafeBitCast(call, to: (@convention(c) (uid_t) -> Int32).self)(65534)
   }
 
   private func storeWithHeader(_ byte: UInt8, at offset: Int) throws {

@@ -74,7 +74,8 @@ struct StorePlace: Sendable {
   @discardableResult
   func removeAbandonedStaging() throws -> Bool {
     guard let file = try open(stagingPath, .read, unless: .missing) else { return true }
-    guard try file.tryLock() else { return false }
+    // Where publishing is a link and an unlink, a crash between them leaves a name whose lock is the store's own.
+    guard try names(file) || file.tryLock() else { return false }
     if try identity(at: stagingPath) == file.handle.identity { try remove(stagingPath) }
     return true
   }

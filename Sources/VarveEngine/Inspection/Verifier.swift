@@ -10,7 +10,8 @@ enum Verifier {
       report.problems.append(Damage(offset: 0, byteCount: FileHeader.byteCount, "the file header is damaged"))
     }
     for offset in try Seals(reading: file, salt: salt).invalidOffsets {
-      report.warnings.append("The seal at offset \(offset) fails its checksum. The next close replaces it.")
+      report.warnings.append(
+        "The seal at offset \(offset) fails its checksum. Closing after the next commit replaces it.")
     }
     let size = try file.size()
     if size < end { report.problems.append(Damage(offset: size, byteCount: end - size, "the file has been cut")) }

@@ -174,8 +174,9 @@ final class Engine: @unchecked Sendable {
   private func settle(_ generation: Generation) throws {
     let log = generation.builder.log
     let end = log.committed.end
-    guard generation.seals.end < end || log.highWater > end || generation.seals.isChanged else { return }
+    // Even an untouched log may owe its name to a rename that the last process did not live to sync.
     try generation.syncer.syncCommits(publishingTo: versions)
+    guard generation.seals.end < end || log.highWater > end || generation.seals.isChanged else { return }
     try generation.seals.write(syncedEnd: end, to: generation.file)
     if log.highWater > end { try log.trim() }
     try generation.syncer.syncFile(publishingTo: versions)
