@@ -1,6 +1,9 @@
 // swift-tools-version: 6.2
 import PackageDescription
 
+// BYTES_ONLY=1 leaves out the object layer, so that a change to the engine is quick to rebuild and measure.
+let hasObjects = Context.environment["BYTES_ONLY"] == nil
+
 // A package of its own, so that the peers never become dependencies of Varve.
 let package = Package(
   name: "VarveBenchmarks",
@@ -10,7 +13,9 @@ let package = Package(
     .systemLibrary(
       name: "CPeers", providers: [.apt(["liblmdb-dev", "libsqlite3-dev", "libleveldb-dev", "librocksdb-dev"])]),
     .executableTarget(
-      name: "varve-bench", dependencies: ["CPeers", .product(name: "VarveEngine", package: "Varve")]),
+      name: "varve-bench",
+      dependencies: ["CPeers", .product(name: hasObjects ? "Varve" : "VarveEngine", package: "Varve")],
+      exclude: hasObjects ? [] : ["Objects"], swiftSettings: hasObjects ? [.define("OBJECTS")] : []),
   ],
   swiftLanguageModes: [.v6]
 )

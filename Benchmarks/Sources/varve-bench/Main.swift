@@ -25,12 +25,14 @@ enum Main {
     }
 
     let options = try Options(arguments)
-    let results = try options.earlierPath.map(Results.init(path:)) ?? Driver(options: options).measure()
+    var driver = Driver(options: options)
+    let results = try options.earlierPaths.isEmpty ? driver.measure() : Results(merging: options.earlierPaths)
     print(Markdown(results: results).text)
     if let path = options.jsonPath { try results.write(to: path) }
     if let path = options.svgPath {
       try Chart(results: results).svg.write(toFile: path, atomically: true, encoding: .utf8)
     }
+    if !driver.failures.isEmpty { throw Failure(driver.failures.joined(separator: "\n")) }
   }
 
   private static func list() {

@@ -15,9 +15,13 @@ final class ByteWorkload {
     model = Model(records: records)
   }
 
-  func measureAll() throws {
+  func measureAll(loadingInOrder: Bool = false) throws {
     try withStore(.buffered) { store in
-      try load(store)
+      if loadingInOrder {
+        try Client(store, model.records).put(KeyOrder(count: model.add(keyCount).count).numbers, perCommit: 1000)
+      } else {
+        try load(store)
+      }
       try measureReads(store, get: "get-fresh", scan: "scan-fresh")
       try run.measure("compact", per: model.count) { try store.compact() }
       // The check is also the warm-up.
@@ -67,13 +71,13 @@ final class ByteWorkload {
     sync()
     let client = try Client(store, model.records)
     if run.wants(get) {
-      let count = run.operations(model.records.maximumValueBytes > 1000 ? 30_000 : 200_000)
+      let count = run.operations(model.records.maximumValueBytes > 1000 ? 50_000 : 400_000)
       _ = try client.get(SeededGenerator.indices(count / 3, in: 0..<model.count, seed: 1))
       try measureGets(get, client, SeededGenerator.indices(count, in: 0..<model.count, seed: 2))
     }
     if run.wants(scan) {
       let whole = model.tally(of: 0..<model.count)
-      let times = try (0..<max(1, Int(3 * run.effort))).map { _ in
+      let times = try (0..<max(1, Int(5 * run.effort))).map { _ in
         try seconds { try check(scan, client.scanAll(), equals: whole) }
       }
       run.record(scan, times.median / Double(model.count))

@@ -26,7 +26,7 @@ struct Model: Sendable {
 
 /// The key order of `RandomRecords`, for checking range scans.
 struct KeyOrder {
-  private let numbers: [Int]
+  let numbers: [Int]
   private let positions: [Int]
 
   init(count: Int) {
@@ -51,9 +51,10 @@ struct Client {
     batch = Batch(records)
   }
 
-  func put(_ numbers: Range<Int>, perCommit: Int, version: Int = 0) throws {
-    for start in stride(from: numbers.lowerBound, to: numbers.upperBound, by: perCommit) {
-      batch.fill(start..<min(start + perCommit, numbers.upperBound), version: version)
+  func put<Numbers: RandomAccessCollection<Int>>(_ numbers: Numbers, perCommit: Int, version: Int = 0) throws
+  where Numbers.Index == Int {
+    for start in stride(from: numbers.startIndex, to: numbers.endIndex, by: perCommit) {
+      batch.fill(numbers[start..<min(start + perCommit, numbers.endIndex)], version: version)
       try session.commit(batch)
     }
   }

@@ -9,8 +9,9 @@ extension ByteWorkload {
     }
     if run.wants("open-replay") {
       // A store small enough to replay at once has no checkpoint to remove.
-      let checkpoint = VarveStore.checkpointPath(in: folder)
-      if FileManager.default.fileExists(atPath: checkpoint) { try FileManager.default.removeItem(atPath: checkpoint) }
+      for name in try FileManager.default.contentsOfDirectory(atPath: folder) where name != VarveStore.fileName {
+        try FileManager.default.removeItem(atPath: "\(folder)/\(name)")
+      }
       run.record("open-replay", try timeOpen(getting: 0))
     }
     if run.wants("open-put-close") { run.record("open-put-close", try timeShortLives()) }

@@ -39,6 +39,23 @@ struct RandomRecords: Records {
   }
 }
 
+/// Counters as keys, written in their order, with the usual values.
+struct AscendingRecords: Records {
+  private let values: RandomRecords = RandomRecords()
+
+  var maximumKeyBytes: Int { 8 }
+  var maximumValueBytes: Int { values.maximumValueBytes }
+
+  func writeKey(_ number: Int, to buffer: UnsafeMutableRawPointer) -> Int {
+    buffer.storeBytes(of: UInt64(number).bigEndian, as: UInt64.self)
+    return maximumKeyBytes
+  }
+
+  func writeValue(_ number: Int, version: Int, to buffer: UnsafeMutableRawPointer) -> Int {
+    values.writeValue(number, version: version, to: buffer)
+  }
+}
+
 /// The Unicode character database: a code point as the key, and the line's filled fields as JSON.
 struct UnicodeRecords: Records {
   private static let path: String = "/usr/share/unicode/UnicodeData.txt"
@@ -105,7 +122,7 @@ final class Batch: RandomAccessCollection {
   subscript(position: Int) -> Element { elements[position] }
 
   /// Replaces the contents with the numbered records.
-  func fill(_ numbers: Range<Int>, version: Int = 0) {
+  func fill(_ numbers: some Collection<Int>, version: Int = 0) {
     precondition(numbers.count <= Self.capacity)
     for (position, number) in numbers.enumerated() {
       let key = memory + position * stride

@@ -3,27 +3,24 @@ import Synchronization
 
 /// Other keys and values: each is loaded, compacted and read.
 func measureShapes(_ run: Run) throws {
-  if run.wants("prefixed-load", "prefixed-get") {
-    let prefix = Array("https://example.com/tenants/0042/documents/2026/revisions/".utf8)
-    try ByteWorkload(run: run.prefixed("prefixed-"), keyCount: 100_000, records: RandomRecords(keyPrefix: prefix))
-      .measureAll()
-  }
-  if run.wants("4k-load", "4k-get", "4k-size") {
-    try ByteWorkload(run: run.prefixed("4k-"), keyCount: 20_000, records: RandomRecords(maximumValueBytes: 4096))
-      .measureAll()
-  }
-  if run.wants("unicode-load", "unicode-get", "unicode-size") {
-    let records = try UnicodeRecords()
-    try ByteWorkload(run: run.prefixed("unicode-"), keyCount: records.count, records: records, isScaled: false)
-      .measureAll()
+  let prefix = Array("https://example.com/tenants/0042/documents/2026/revisions/".utf8)
+  let unicode = try UnicodeRecords()
+  let shapes: [(name: String, count: Int, records: any Records)] = [
+    ("prefixed-", run.size(300_000), RandomRecords(keyPrefix: prefix)),
+    ("ascending-", run.size(500_000), AscendingRecords()),
+    ("small-", run.size(300_000), RandomRecords(maximumValueBytes: 16, isCompressible: false)),
+    ("4k-", run.size(40_000), RandomRecords(maximumValueBytes: 4096)),
+    ("unicode-", unicode.count, unicode),
+  ]
+  for (name, count, records) in shapes where run.prefixed(name).wants("load", "get", "scan", "size") {
+    try ByteWorkload(run: run.prefixed(name), keyCount: count, records: records, isScaled: false).measureAll()
   }
 }
 
-func measureGrowth(_ run: Run) throws {
-  for (prefix, keyCount) in [("growth-1m-", 1_000_000), ("growth-10m-", 10_000_000)]
-  where run.wanted.contains(where: { $0.hasPrefix(prefix) }) {
-    try ByteWorkload(run: run.prefixed(prefix), keyCount: keyCount).measureAll()
-  }
+/// SQLite, by far the slowest to load at a million keys, would take longer here than all the rest together. So it is
+/// filled in key order, untimed. Its other figures follow a vacuum, which leaves the same tree either way.
+func measureTenMillion(_ run: Run) throws {
+  try ByteWorkload(run: run.prefixed("10m-"), keyCount: 10_000_000).measureAll(loadingInOrder: run.engine == .sqlite)
 }
 
 func measureOverFourGiB(_ run: Run) throws {
@@ -57,8 +54,8 @@ private func measureLargeStore(_ run: Run, keyCount: Int) throws {
 /// few passes the writer pauses until the size stops changing, which gives the size at rest.
 func measureOverwrites(_ run: Run) throws {
   let records = RandomRecords(isCompressible: false)
-  let keys = 0..<run.size(250_000)
-  let passes = 16
+  let keys = 0..<run.size(500_000)
+  let passes = 11
   let folder = try run.makeFolder("store")
   let store = try run.engine.open(folder, .buffered)
   let isFinished = Atomic<Bool>(false)

@@ -8,10 +8,10 @@ extension ByteWorkload {
       // Long enough for SQLite to start reusing its WAL.
       try Client(store, model.records).put(model.add(run.operations(700)), perCommit: 1)
       if run.wants("bare-sync") { try measureBareSync() }
-      try measurePuts("put-durable", store, commits: 2000, perCommit: 1)
-      try measurePuts("batch-durable", store, commits: 150, perCommit: 100)
+      try measurePuts("put-durable", store, commits: 4000, perCommit: 1)
+      try measurePuts("batch-durable", store, commits: 500, perCommit: 100)
       if run.wants("writers") {
-        let share = run.operations(400)
+        let share = run.operations(800)
         let (first, records) = (model.add(8 * share).lowerBound, model.records)
         try run.measure("writers", per: 8 * share) {
           try Host.onThreads(8) { thread in
@@ -26,7 +26,7 @@ extension ByteWorkload {
     guard run.wants("put-buffered") else { return }
     try withStore(.buffered) { store in
       try Client(store, model.records).put(model.add(run.operations(10_000)), perCommit: 1)
-      try measurePuts("put-buffered", store, commits: 60_000, perCommit: 1)
+      try measurePuts("put-buffered", store, commits: 150_000, perCommit: 1)
     }
   }
 
@@ -39,7 +39,7 @@ extension ByteWorkload {
 
   /// The least that a durable commit can cost: a write that changes no metadata, and a sync.
   private func measureBareSync() throws {
-    let count = run.operations(2000)
+    let count = run.operations(4000)
     let record = [UInt8](repeating: 1, count: 150)
     let path = run.directory + "/bare"
     try Data().write(to: URL(filePath: path))
@@ -61,7 +61,7 @@ extension ByteWorkload {
   func measureReadersBesideWriter() throws {
     guard run.wants("readers", "readers-writer") else { return }
     let loaded = model
-    let reads = (0..<2).map { SeededGenerator.indices(run.operations(60_000), in: 0..<loaded.count, seed: 6 + $0) }
+    let reads = (0..<2).map { SeededGenerator.indices(run.operations(150_000), in: 0..<loaded.count, seed: 6 + $0) }
     let expected = reads.map { loaded.tally(of: $0) }
     try withStore(.shared) { store in
       _ = try Client(store, loaded.records).scanAll()

@@ -5,10 +5,10 @@ final class VarveStore: ByteStore, Session {
   let store: KeyValueStore
   private let durability: Durability
 
-  static func checkpointPath(in folder: String) -> String { folder + "/store.varve.varve-index" }
+  static let fileName: String = "store.varve"
 
   init(folder: String, mode: OpenMode) throws {
-    store = try KeyValueStore(path: folder + "/store.varve")
+    store = try KeyValueStore(path: "\(folder)/\(Self.fileName)")
     durability = mode == .durable ? .durable : .buffered
   }
 

@@ -1,28 +1,37 @@
 /// Every figure, and the workloads that produce them.
 enum Catalog {
-  static let tables: [Table] = [bytes, objects, more, upkeep, growth, tenMillion, large]
+  static let tables: [Table] = standard + [tenMillion]
+
+  /// What is measured when nothing is named.
+  static let standard: [Table] = [bytes, objects, moreBytes, shapes, moreObjects, upkeep, large]
 
   /// Names that stand for several tables.
-  static let groups: [String: [Table]] = [
-    "main": [bytes, objects], "rest": [more, upkeep], "all": tables,
-  ]
+  static let groups: [String: [Table]] = ["main": [bytes, objects], "all": tables]
 
   static let metrics: [Metric] = tables.flatMap(\.metrics)
 
-  /// Each runs in a process of its own, once for each engine and round, and loads its store once.
-  static let workloads: [Workload] = [
-    Workload(name: "bytes", metrics: bytes.metrics + onLoadedStore + upkeepOfLoadedStore) {
-      try ByteWorkload(run: $0, keyCount: 1_000_000).measureAll()
-    },
-    Workload(name: "shapes", metrics: shapes, body: measureShapes),
-    Workload(name: "overwrites", metrics: overwrites, body: measureOverwrites),
-    Workload(name: "growth", metrics: growth.metrics, body: measureGrowth),
-    Workload(name: "ten-million", metrics: tenMillion.metrics) {
-      try ByteWorkload(run: $0.prefixed("10m-"), keyCount: 10_000_000).measureAll()
-    },
-    Workload(name: "over-4gib", metrics: overFourGiB, body: measureOverFourGiB),
-    Workload(name: "heap-cap", metrics: heapCap, body: measureUnderHeapCap),
-  ]
+  /// Each runs in a process of its own, once for each engine and round.
+  static let workloads: [Workload] =
+    [
+      Workload(name: "bytes", metrics: bytes.metrics + moreBytes.metrics + upkeepOfLoadedStore) {
+        try ByteWorkload(run: $0, keyCount: 1_000_000).measureAll()
+      }
+    ] + objectWorkloads + [
+      Workload(name: "shapes", metrics: shapes.metrics, body: measureShapes),
+      Workload(name: "overwrites", metrics: overwrites, body: measureOverwrites),
+      Workload(name: "over-4gib", metrics: overFourGiB, body: measureOverFourGiB),
+      Workload(name: "heap-cap", metrics: heapCap, body: measureUnderHeapCap),
+      Workload(name: "ten-million", metrics: tenMillion.metrics, body: measureTenMillion),
+    ]
+
+  #if OBJECTS
+    private static let objectWorkloads: [Workload] = [
+      Workload(name: "objects", metrics: objects.metrics + moreObjects.metrics, body: measureObjects),
+      Workload(name: "scaling", metrics: queryScaling, body: measureScaling),
+    ]
+  #else
+    private static let objectWorkloads: [Workload] = []
+  #endif
 
   static let bytes: Table = Table(
     name: "bytes", title: "Bytes",
@@ -47,11 +56,9 @@ enum Catalog {
       Metric(name: "new-store", title: "New test store, save five, fetch all", required: 3, goal: 10),
     ].only(.varve, .sqlite))
 
-  private static let more: Table = Table(
-    name: "more", title: "More workloads", metrics: onLoadedStore + shapes + compactedObjects)
-
-  private static let onLoadedStore: [Metric] =
-    [
+  private static let moreBytes: Table = Table(
+    name: "more", title: "More byte workloads",
+    metrics: [
       Metric(name: "get-fresh", title: "Random get before compaction"),
       Metric(name: "scan-fresh", title: "Full scan before compaction, a row"),
       Metric(name: "get-absent", title: "Get of an absent key"),
@@ -70,30 +77,31 @@ enum Catalog {
       Metric(name: "written", title: "Written by the load, a put", unit: .bytes),
       Metric(name: "size", title: "Size on disk after compaction", unit: .bytes),
     ]
-    // LMDB and SQLite cannot compact beside a writer.
-    + [
-      Metric(name: "compacting-p99", title: "Commit while compacting, p99"),
-      Metric(name: "compacting-p999", title: "Commit while compacting, p99.9"),
-      Metric(name: "compacting-max", title: "Commit while compacting, longest"),
-    ].only(.varve, .leveldb, .rocksdb)
+      // LMDB and SQLite cannot compact beside a writer.
+      + [
+        Metric(name: "compacting-p99", title: "Commit while compacting, p99"),
+        Metric(name: "compacting-p999", title: "Commit while compacting, p99.9"),
+        Metric(name: "compacting-max", title: "Commit while compacting, longest"),
+      ].only(.varve, .leveldb, .rocksdb))
 
-  private static let shapes: [Metric] = [
-    Metric(name: "prefixed-load", title: "Long shared prefixes: load, a put"),
-    Metric(name: "prefixed-get", title: "Long shared prefixes: get"),
-    Metric(name: "4k-load", title: "4 KiB values: load, a put"),
-    Metric(name: "4k-get", title: "4 KiB values: get"),
-    Metric(name: "4k-size", title: "4 KiB values: size on disk", unit: .bytes),
-    Metric(name: "unicode-load", title: "UnicodeData as JSON: load, a put"),
-    Metric(name: "unicode-get", title: "UnicodeData as JSON: get"),
-    Metric(name: "unicode-size", title: "UnicodeData as JSON: size on disk", unit: .bytes),
-  ]
+  private static let shapes: Table = Table(
+    name: "shapes", title: "Other keys and values",
+    metrics: [
+      ("prefixed-", "Long shared prefixes"), ("ascending-", "Ascending 8-byte keys"), ("small-", "16-byte values"),
+      ("4k-", "4 KiB values"), ("unicode-", "UnicodeData as JSON"),
+    ].flatMap { prefix, shape in
+      [
+        Metric(name: prefix + "load", title: "\(shape): load, a put"),
+        Metric(name: prefix + "get", title: "\(shape): get"),
+        Metric(name: prefix + "scan", title: "\(shape): scan, a row"),
+        Metric(name: prefix + "size", title: "\(shape): size on disk", unit: .bytes),
+      ]
+    })
 
-  private static let compactedObjects: [Metric] = [
-    Metric(name: "compacted-fetch-id", title: "Objects after compaction: fetch by id"),
-    Metric(name: "compacted-fetch-all", title: "Objects after compaction: fetch all, a row"),
-    Metric(name: "compacted-indexed", title: "Objects after compaction: indexed, a hit"),
-    Metric(name: "compacted-filter", title: "Objects after compaction: filter, a row"),
-  ].only(.varve, .sqlite)
+  private static let moreObjects: Table = Table(
+    name: "more-objects", title: "More object workloads",
+    metrics: objects.metrics[1...4].map { $0.variant("compacted-", "After compaction: ") }
+      + objects.metrics.map { $0.variant("order-", "Second model: ") })
 
   private static let upkeep: Table = Table(
     name: "upkeep", title: "Varve alone", metrics: upkeepOfLoadedStore + overwrites + queryScaling)
@@ -119,21 +127,14 @@ enum Catalog {
     Metric(name: "import-100k", title: "Find or create 100,000 in one context, an object"),
   ].only(.varve)
 
-  private static let growth: Table = Table(
-    name: "growth", title: "From one to ten million keys",
-    metrics: [("growth-1m-", "One million"), ("growth-10m-", "Ten million")].flatMap { prefix, size in
-      [
-        Metric(name: prefix + "load", title: "\(size): load, a put"),
-        Metric(name: prefix + "compact", title: "\(size): compaction, a key"),
-        Metric(name: prefix + "open", title: "\(size): open and one get"),
-        Metric(name: prefix + "open-replay", title: "\(size): open with no checkpoint"),
-        Metric(name: prefix + "index-bytes", title: "\(size): index memory, a key", unit: .bytes),
-      ].only(.varve)
-    })
-
+  /// SQLite's load is left out: see `measureTenMillion`.
   private static let tenMillion: Table = Table(
     name: "ten-million", title: "Bytes, at ten million keys",
-    metrics: bytes.metrics.map { Metric(name: "10m-" + $0.name, title: $0.title) })
+    metrics: (bytes.metrics.prefix(1).only(.varve, .lmdb, .leveldb, .rocksdb) + bytes.metrics.dropFirst()
+      + (moreBytes.metrics + upkeepOfLoadedStore).filter {
+        ["compact", "open-replay", "index-bytes"].contains($0.name)
+      }
+      .only(.varve)).map { $0.variant("10m-") })
 
   private static let large: Table = Table(name: "large", title: "Large stores", metrics: overFourGiB + heapCap)
 
@@ -148,47 +149,22 @@ enum Catalog {
     Metric(name: "capped-load", title: "Heap capped at 128 MiB: load, a 4 KiB put"),
     Metric(name: "capped-get", title: "Heap capped at 128 MiB: get, after compaction and reopening"),
   ].only(.varve)
-
-  static let quotients: [Quotient] = [
-    Quotient(title: "Durable put / bare sync", dividend: "put-durable", divisor: "bare-sync", target: "goal 1.05"),
-    Quotient(title: "Full replay / open from a checkpoint", dividend: "open-replay", divisor: "open", target: "≥ 50"),
-    Quotient(
-      title: "Open, put and close: large store / small", dividend: "open-put-close", divisor: "open-put-close-small",
-      target: "near 1"),
-    Quotient(title: "Rate of eight writers / one", dividend: "put-durable", divisor: "writers", target: "≥ 3"),
-    Quotient(
-      title: "UnicodeData size / vacuumed SQLite's", dividend: "unicode-size", divisor: "unicode-size",
-      divisorEngine: .sqlite, target: "≤ 0.6"),
-    Quotient(
-      title: "Size at rest / keys and values", dividend: "overwrite-rest", divisor: "overwrite-live",
-      target: "≤ 2, plus 16 MiB"),
-    Quotient(
-      title: "Peak size / keys and values", dividend: "overwrite-peak", divisor: "overwrite-live",
-      target: "≤ 4, plus 64 MiB"),
-    Quotient(title: "Top 20: a million / ten thousand", dividend: "top20-1m", divisor: "top20-10k", target: "near 1"),
-    Quotient(
-      title: "Import, an object: 100,000 / 10,000", dividend: "import-100k", divisor: "import-10k", target: "near 1"),
-    Quotient(
-      title: "Load, a put: ten million / one", dividend: "growth-10m-load", divisor: "growth-1m-load",
-      target: "n log n is 1.17"),
-    Quotient(
-      title: "Compaction, a key: ten million / one", dividend: "growth-10m-compact", divisor: "growth-1m-compact",
-      target: "n log n is 1.17"),
-    Quotient(
-      title: "Open: ten million / one", dividend: "growth-10m-open", divisor: "growth-1m-open",
-      target: "n log n is 11.7"),
-    Quotient(
-      title: "Full replay: ten million / one", dividend: "growth-10m-open-replay", divisor: "growth-1m-open-replay",
-      target: "n log n is 11.7"),
-  ]
 }
 
-extension [Metric] {
+extension Collection<Metric> {
   fileprivate func only(_ engines: Engine...) -> [Metric] {
     map { metric in
       var metric = metric
       metric.engines = engines
       return metric
     }
+  }
+}
+
+extension Metric {
+  /// The same figure under other conditions, where it has no target.
+  fileprivate func variant(_ namePrefix: String, _ titlePrefix: String = "") -> Metric {
+    let rest = titlePrefix.isEmpty ? title : title.prefix(1).lowercased() + title.dropFirst()
+    return Metric(name: namePrefix + name, title: titlePrefix + rest, unit: unit, engines: engines)
   }
 }

@@ -3,8 +3,12 @@ import Foundation
 /// Runs each workload and engine in a fresh process, so that none inherits another's heap or threads.
 struct Driver {
   let options: Options
+  /// A workload that fails gives no figures, and the others go on.
+  private(set) var failures: [String] = []
 
-  func measure() throws -> Results {
+  init(options: Options) { self.options = options }
+
+  mutating func measure() throws -> Results {
     var results = Results(options: options)
     for round in 0..<options.rounds {
       // Rotating the order keeps a drifting machine from favouring one engine.
@@ -14,11 +18,15 @@ struct Driver {
         for engine in engines {
           let metrics = workload.metrics.filter { options.wanted.contains($0.name) && $0.engines.contains(engine) }
           if metrics.isEmpty { continue }
-          let elapsed = try seconds {
-            for (name, value) in try launch(workload, on: engine, wanted: Set(metrics.map(\.name))) {
-              results.samples[name, default: [:]][engine.rawValue, default: []].append(value)
-            }
+          let elapsed = seconds {
+            do {
+              for (name, value) in try launch(workload, on: engine, wanted: Set(metrics.map(\.name))) {
+                results.samples[name, default: [:]][engine.rawValue, default: []].append(value)
+              }
+            } catch { failures.append("\(error)") }
           }
+          // An interrupted run keeps what it has measured.
+          if let path = options.jsonPath { try results.write(to: path) }
           Host.say("round \(round + 1) of \(options.rounds): \(workload.name), \(engine.title), \(elapsed.asTime)")
         }
       }

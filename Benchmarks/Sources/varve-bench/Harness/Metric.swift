@@ -2,6 +2,8 @@
 struct Metric: Sendable {
   enum Unit: Sendable {
     case seconds, bytes
+
+    func format(_ value: Double) -> String { self == .seconds ? value.asTime : value.asSize }
   }
 
   let name: String
@@ -32,13 +34,4 @@ struct Table: Sendable {
   let name: String
   let title: String
   let metrics: [Metric]
-}
-
-/// One of Varve's figures over another, with the bound that it should keep.
-struct Quotient: Sendable {
-  let title: String
-  let dividend: String
-  let divisor: String
-  var divisorEngine: Engine = .varve
-  let target: String
 }

@@ -4,10 +4,8 @@ struct Options {
   static let usage: String = """
     Usage: varve-bench [NAME...] [options]
 
-    A NAME is a figure or a table (see --list), or one of:
-      main   the bytes and objects tables (the default)
-      rest   the more and upkeep tables; with main, they share its loads
-      all    those, with growth, ten-million and large
+    A NAME is a figure or a table (see --list), 'main' for the bytes and objects tables, or 'all'.
+    With none, everything but ten-million is measured.
 
       --quick           a tenth of the size, one round
       --tiny            just enough to see that everything works
@@ -18,12 +16,13 @@ struct Options {
       --directory DIR   where the stores go (default: the temporary folder)
       --json FILE       write every sample
       --svg FILE        draw the chart of the bytes and objects tables
-      --from FILE       report an earlier run's JSON and measure nothing
+      --from FILE       measure nothing, and report an earlier run's JSON; repeat it to merge several
       --list            name every table and figure
 
     Markdown goes to standard output. Examples:
       varve-bench get scan --engines varve,lmdb
-      varve-bench main rest --json results.json --svg chart.svg
+      varve-bench --json first.json && varve-bench ten-million --json second.json
+      varve-bench --from first.json --from second.json --svg chart.svg
     """
 
   var wanted: Set<String> = []
@@ -34,7 +33,7 @@ struct Options {
   var directory: String = NSTemporaryDirectory()
   var jsonPath: String?
   var svgPath: String?
-  var earlierPath: String?
+  var earlierPaths: [String] = []
 
   init(_ arguments: [String]) throws {
     var remaining = arguments[...]
@@ -56,12 +55,12 @@ struct Options {
       case "--directory": directory = try value { $0 }
       case "--json": jsonPath = try value { $0 }
       case "--svg": svgPath = try value { $0 }
-      case "--from": earlierPath = try value { $0 }
+      case "--from": earlierPaths.append(try value { $0 })
       default: wanted.formUnion(try Self.metrics(named: argument))
       }
     }
     rounds = chosenRounds ?? rounds
-    if wanted.isEmpty { wanted = Set(try Self.metrics(named: "main")) }
+    if wanted.isEmpty { wanted = Set(Catalog.standard.flatMap(\.metrics).map(\.name)) }
   }
 
   private static func factor(_ text: String) -> Double? { Double(text).flatMap { $0 > 0 && $0 <= 1000 ? $0 : nil } }

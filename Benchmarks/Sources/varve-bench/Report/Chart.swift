@@ -32,7 +32,8 @@ struct Chart {
       }
       shapes.append(#"<path class="peer" d="M\#((Self.barStart + unit).short) \#(top - 4)V\#(y - 2)"/>"#)
     }
-    let note = "The dashed line is the peer. Medians of \(results.rounds) rounds on \(results.machine)."
+    let rounds = results.roundsText(of: sections.flatMap(\.1.metrics))
+    let note = "The dashed line is the peer. Medians of \(rounds) on \(results.machine)."
     shapes.append(text(note, x: 20, y: y + 20, style: "note"))
     return """
       <svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 \(Self.width) \(y + 36)" width="\(Self.width)" role="img">

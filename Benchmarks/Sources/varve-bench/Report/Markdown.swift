@@ -6,10 +6,10 @@ struct Markdown {
     let size = results.scale == 1 ? "" : " Sizes are \(results.scale.asTarget) the stated ones."
     let method = """
       \(results.machine). \(results.versions).
-      Rounds: \(results.rounds). Each figure is their median, ± half their range. A ratio is the best peer's figure \
-      over Varve's, so above 1 Varve is ahead.\(size)
+      Each figure is the median of its rounds, ± half their range. A ratio is the best peer's figure over Varve's, so \
+      above 1 Varve is ahead.\(size)
       """
-    return ([method] + Catalog.tables.compactMap(section) + [quotients].compactMap { $0 }).joined(separator: "\n\n")
+    return ([method] + Catalog.tables.compactMap(section) + [bounds].compactMap { $0 }).joined(separator: "\n\n")
   }
 
   private func section(_ table: Table) -> String? {
@@ -22,32 +22,30 @@ struct Markdown {
     columns.append(["Ratio"] + metrics.map(ratio))
     columns.append(["Required"] + metrics.map { verdict($0, target: $0.required) })
     columns.append(["Goal"] + metrics.map { verdict($0, target: $0.goal) })
-    return layOut(table.title, columns: columns)
+    return layOut("\(table.title) (\(results.roundsText(of: metrics)))", columns: columns)
   }
 
-  private var quotients: String? {
-    var columns = [["Figure"], ["Measured"], ["Target"]]
-    for quotient in Catalog.quotients {
-      guard let dividend = results[quotient.dividend, .varve],
-        let divisor = results[quotient.divisor, quotient.divisorEngine]
-      else { continue }
-      columns[0].append(quotient.title)
-      columns[1].append((dividend.median / divisor.median).short)
-      columns[2].append(quotient.target)
+  private var bounds: String? {
+    var columns = [["Figure"], ["Measured"], ["Target"], ["Verdict"]]
+    for bound in Bound.all {
+      guard let (measured, isMet) = bound.judge(results) else { continue }
+      let cells = [bound.title, measured, bound.target, isMet.map { $0 ? "met" : "missed" } ?? ""]
+      for (column, cell) in cells.enumerated() { columns[column].append(cell) }
     }
-    return columns[0].count > 1 ? layOut("Derived figures", columns: columns) : nil
+    return columns[0].count > 1 ? layOut("Bounds", columns: columns) : nil
   }
 
   private func figure(_ metric: Metric, _ engine: Engine) -> String {
     guard let values = results[metric.name, engine] else { return "" }
-    let median = metric.unit == .seconds ? values.median.asTime : values.median.asSize
+    let median = metric.unit.format(values.median)
     guard values.count > 1, values.median > 0 else { return median }
     return "\(median) ±\(Int((50 * (values.quantile(1) - values.quantile(0)) / values.median).rounded()))%"
   }
 
   private func ratio(_ metric: Metric) -> String {
     guard let comparison = results.comparison(metric) else { return "" }
-    let range = results.rounds > 1 ? " (\(comparison.lowest.short)–\(comparison.highest.short))" : ""
+    let range =
+      comparison.lowest < comparison.highest ? " (\(comparison.lowest.short)–\(comparison.highest.short))" : ""
     return "**\(comparison.ratio.short)×**\(range)"
   }
 

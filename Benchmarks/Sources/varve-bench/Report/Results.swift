@@ -14,7 +14,6 @@ struct Results: Codable {
   let machine: String
   let versions: String
   let scale: Double
-  let rounds: Int
   /// Seconds or bytes, one for each round, by metric and then by engine.
   var samples: [String: [String: [Double]]] = [:]
 
@@ -34,11 +33,22 @@ struct Results: Codable {
       + "LevelDB \(leveldb_major_version()).\(leveldb_minor_version()), "
       + "RocksDB \(rocks.map { String($0) }.joined(separator: "."))"
     scale = options.scale
-    rounds = options.rounds
   }
 
-  init(path: String) throws {
-    self = try JSONDecoder().decode(Results.self, from: Data(contentsOf: URL(filePath: path)))
+  /// Pools the samples of earlier runs, which must be of one size and from one machine.
+  init(merging paths: [String]) throws {
+    let runs = try paths.map { path in
+      do { return try JSONDecoder().decode(Results.self, from: Data(contentsOf: URL(filePath: path))) } catch {
+        throw Failure("\(path) is missing, or was not written by --json")
+      }
+    }
+    self = runs[0]
+    for (path, run) in zip(paths, runs).dropFirst() {
+      guard (run.machine, run.versions, run.scale) == (machine, versions, scale) else {
+        throw Failure("\(path) and \(paths[0]) differ in their machine, peers or scale, so they cannot be merged")
+      }
+      samples.merge(run.samples) { $0.merging($1, uniquingKeysWith: +) }
+    }
   }
 
   func write(to path: String) throws {
@@ -51,13 +61,20 @@ struct Results: Codable {
     samples[metric]?[engine.rawValue].flatMap { $0.isEmpty ? nil : $0 }
   }
 
+  func roundsText(of metrics: [Metric]) -> String {
+    let counts = metrics.flatMap { samples[$0.name, default: [:]].values.map(\.count) }
+    let (fewest, most) = (counts.min() ?? 0, counts.max() ?? 0)
+    return (fewest < most ? "\(fewest) to " : "") + (most == 1 ? "1 round" : "\(most) rounds")
+  }
+
   func comparison(_ metric: Metric) -> Comparison? {
     let peers = Engine.allCases.filter { $0 != .varve }.compactMap { engine in
       self[metric.name, engine].map { (engine: engine, values: $0) }
     }
     guard let ours = self[metric.name, .varve], let best = peers.min(by: { $0.values.median < $1.values.median })
     else { return nil }
-    let ratios = zip(best.values, ours).map { $0 / $1 }
+    // Rounds pair up unless the two come from different runs.
+    let ratios = best.values.count == ours.count ? zip(best.values, ours).map(/) : ours.map { best.values.median / $0 }
     return Comparison(
       peer: best.engine, ratio: best.values.median / ours.median, lowest: ratios.quantile(0),
       highest: ratios.quantile(1))

@@ -1,0 +1,68 @@
+/// One of Varve's figures, or its quotient with another, and the range that it should keep to.
+struct Bound: Sendable {
+  let title: String
+  let figure: String
+  var divisor: String?
+  var divisorEngine: Engine = .varve
+  let target: String
+  /// Nil where the target is not a number.
+  var allowed: ClosedRange<Double>?
+  /// How far the figure may exceed that range, in its own unit.
+  var slack: Double = 0
+
+  /// What to show for the measured value, and whether it keeps the bound. Nil if it was not measured.
+  func judge(_ results: Results) -> (measured: String, isMet: Bool?)? {
+    guard let value = results[figure, .varve]?.median else { return nil }
+    guard let divisor else {
+      return Catalog.metrics.first { $0.name == figure }.map { ($0.unit.format(value), allowed?.contains(value)) }
+    }
+    guard let base = results[divisor, divisorEngine]?.median else { return nil }
+    return ((value / base).short, allowed?.contains(max(0, value - slack) / base))
+  }
+
+  /// How much n log n grows for each key, from one million keys to ten.
+  private static let logGrowth: Double = 7.0 / 6
+
+  static let all: [Bound] = [
+    Bound(
+      title: "Durable put / bare write and sync", figure: "put-durable", divisor: "bare-sync", target: "goal ≤ 1.05",
+      allowed: 0...1.05),
+    Bound(
+      title: "Full replay / open from a checkpoint", figure: "open-replay", divisor: "open", target: "≥ 50",
+      allowed: 50...Double.infinity),
+    Bound(
+      title: "Open / LMDB's", figure: "open", divisor: "open", divisorEngine: .lmdb, target: "≤ 10", allowed: 0...10),
+    Bound(
+      title: "Open, put and close: a million keys / a thousand", figure: "open-put-close",
+      divisor: "open-put-close-small", target: "near 1"),
+    Bound(
+      title: "Rate of eight durable writers / one", figure: "put-durable", divisor: "writers", target: "≥ 3",
+      allowed: 3...Double.infinity),
+    Bound(title: "Longest commit while compacting", figure: "compacting-max", target: "≤ 10 ms", allowed: 0...0.01),
+    Bound(title: "Index memory, a key", figure: "index-bytes", target: "≤ 64 B", allowed: 0...64),
+    Bound(
+      title: "UnicodeData size / vacuumed SQLite's", figure: "unicode-size", divisor: "unicode-size",
+      divisorEngine: .sqlite, target: "≤ 0.6", allowed: 0...0.6),
+    Bound(
+      title: "Size at rest / keys and values", figure: "overwrite-rest", divisor: "overwrite-live",
+      target: "≤ 2, plus 16 MiB", allowed: 0...2, slack: Double(16 << 20)),
+    Bound(
+      title: "Peak size / keys and values", figure: "overwrite-peak", divisor: "overwrite-live",
+      target: "≤ 4, plus 64 MiB", allowed: 0...4, slack: Double(64 << 20)),
+    Bound(
+      title: "Top 20: a million objects / ten thousand", figure: "top20-1m", divisor: "top20-10k", target: "near 1"),
+    Bound(title: "Import, an object: 100,000 / 10,000", figure: "import-100k", divisor: "import-10k", target: "near 1"),
+    Bound(
+      title: "Load, a put: ten million keys / one", figure: "10m-load", divisor: "load", target: "n log n: ≤ 1.17",
+      allowed: 0...logGrowth),
+    Bound(
+      title: "Compaction, a key: ten million keys / one", figure: "10m-compact", divisor: "compact",
+      target: "n log n: ≤ 1.17", allowed: 0...logGrowth),
+    Bound(
+      title: "Open: ten million keys / one", figure: "10m-open", divisor: "open", target: "n log n: ≤ 11.7",
+      allowed: 0...10 * logGrowth),
+    Bound(
+      title: "Full replay: ten million keys / one", figure: "10m-open-replay", divisor: "open-replay",
+      target: "n log n: ≤ 11.7", allowed: 0...10 * logGrowth),
+  ]
+}
