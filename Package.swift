@@ -16,6 +16,7 @@ let package = Package(
     .target(name: "Varve", dependencies: ["VarveEngine"]),
     .target(name: "VarveTesting", dependencies: ["Varve", "VarveEngine"]),
     .testTarget(name: "VarveEngineTests", dependencies: ["VarveEngine", "CVarve"]),
+    .testTarget(name: "VarveTests", dependencies: ["Varve", "VarveTesting"]),
     .testTarget(name: "VarveCrashTests", dependencies: ["VarveTesting"]),
   ],
   swiftLanguageModes: [.v6]

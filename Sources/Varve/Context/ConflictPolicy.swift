@@ -29,9 +29,12 @@ public struct ConflictPolicy: Sendable {
     if edit.row == nil, stored == nil { return Resolution(row: nil) }
     guard let base = edit.base, let mine = edit.row, let stored else { return nil }
     // Through the type, so that rows written by an earlier version compare by value.
-    func fields(_ row: Bytes) throws -> StoredRow { try StoredRow(encoding: table.decodeAny(row)) }
-    let merged = try fields(stored).applyingChanges(from: fields(base), to: fields(mine))
-    return Resolution(row: try table.codec.encode(merged.decode(as: table.model.type)))
+    func merge<E: Entity>(_ type: E.Type) throws -> [UInt8] {
+      func object(_ row: Bytes) throws -> E { try table.codec.decode(type, from: row) }
+      return try table.codec.encode(
+        object(stored).applyingChanges(from: object(base), to: object(mine), codec: table.codec))
+    }
+    return Resolution(row: try merge(table.model.type))
   }
 
   /// Asks a closure what to save for objects of one type, and leaves other types to `otherwise`.

@@ -17,14 +17,7 @@ extension ObjectContext {
   public func update<E: Entity>(_ type: E.Type, id: E.ID, _ change: (inout E) throws -> Void) throws {
     let table = try database.table(for: type)
     // One view spans the read and the edit, so that a save in between shows as a conflict.
-    try withEditableView { view in
-      guard var object = try object(type, id: id, in: table, view: view) else {
-        throw VarveError(.notFound, "There is no \(table.name) with id \(id) to update. It may have been deleted.")
-      }
-      try change(&object)
-      guard object.id == id else { throw Self.changedIDError(in: table, from: id, to: object.id) }
-      try put(object, as: .update, in: table, view: view)
-    }
+    try withEditableView { try update(type, id: id, in: table, view: $0, change) }
   }
 
   /// Applies the fields in which `edited` differs from `original`, and leaves the others as they are now.
@@ -33,11 +26,7 @@ extension ObjectContext {
   public func update<E: Entity>(from original: E, to edited: E) throws {
     let table = try database.table(for: E.self)
     guard original.id == edited.id else { throw Self.changedIDError(in: table, from: original.id, to: edited.id) }
-    try update(E.self, id: edited.id) { current in
-      current = try StoredRow(encoding: current)
-        .applyingChanges(from: StoredRow(encoding: original), to: StoredRow(encoding: edited))
-        .decode(as: E.self)
-    }
+    try update(E.self, id: edited.id) { $0 = try $0.applyingChanges(from: original, to: edited, codec: table.codec) }
   }
 
   /// Deletes an object, and returns whether there was one. Delete rules run at the save.
@@ -50,13 +39,7 @@ extension ObjectContext {
   @discardableResult
   public func delete<E: Entity>(_ type: E.Type, id: E.ID) throws -> Bool {
     let table = try database.table(for: type)
-    return try withEditableView { view in
-      let key = try makeKey(id)
-      var buffer = ValueBuffer()
-      guard let current = try visibleRow(for: key, in: table, view: view, buffer: &buffer) else { return false }
-      record(Edit(key: key, base: current, row: nil, state: .checked), id: id, in: table, view: view)
-      return true
-    }
+    return try withEditableView { try delete(type, id: id, in: table, view: $0) }
   }
 
   /// Discards this context's edits of one object, such as one that made a save fail.
@@ -70,14 +53,25 @@ extension ObjectContext {
     }
   }
 
-  /// Deletes every object of every entity.
-  package func removeAllObjects() throws {
-    func removeAll<E: Entity>(_ type: E.Type) throws {
-      for object in try fetch(E.all) { try delete(object) }
+  func update<E: Entity>(
+    _ type: E.Type, id: E.ID, in table: Table, view: StoreView, _ change: (inout E) throws -> Void
+  ) throws {
+    guard var object = try object(type, id: id, in: table, view: view) else {
+      throw VarveError(.notFound, "There is no \(table.name) with id \(id) to update. It may have been deleted.")
     }
-    try atomically {
-      for table in database.tables { try removeAll(table.model.type) }
-    }
+    try change(&object)
+    guard object.id == id else { throw Self.changedIDError(in: table, from: id, to: object.id) }
+    try put(object, as: .update, in: table, view: view)
+  }
+
+  @discardableResult
+  func delete<E: Entity>(_ type: E.Type, id: E.ID, in table: Table, view: StoreView) throws -> Bool {
+    let key = try makeKey(id)
+    var buffer = ValueBuffer()
+    defer { extendLifetime(buffer) }
+    guard let current = try visibleRow(for: key, in: table, view: view, buffer: &buffer) else { return false }
+    record(Edit(key: key, base: current, row: nil, state: .checked), id: id, in: table, view: view)
+    return true
   }
 
   private enum Intent {
@@ -177,16 +171,5 @@ extension Table {
     if areSame(stored, new) { return true }
     guard mayHoldOlderRows, let stored, let new, let current = try? reencode(stored) else { return false }
     return current.withUnsafeBytes { areSame($0, new) }
-  }
-}
-
-extension StoredRow {
-  /// This row, with every top-level field in which `edited` differs from `original` taken from `edited`.
-  func applyingChanges(from original: StoredRow, to edited: StoredRow) -> StoredRow {
-    var result = self
-    for name in edited.fieldNames + original.fieldNames where edited[name] != original[name] {
-      result[name] = edited[name]
-    }
-    return result
   }
 }

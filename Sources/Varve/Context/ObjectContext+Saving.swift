@@ -89,13 +89,13 @@ extension ObjectContext {
   private func settle(_ landed: SaveFlight) {
     guard flight === landed else { return }
     flight = nil
-    guard landed.didSucceed else { return }
-    history.clear()
+    if landed.didSucceed { history.clear() }
     for part in landed.batch.parts {
       // After a rollback the table is another one, which owes nothing to this save.
       guard let edits = pendingTable(for: part.table), edits === part.origin else { continue }
-      edits.rebase(onSaved: part.list)
-      if edits.list.edits.allSatisfy({ $0.state == .none }) { pending[part.table.slot] = nil }
+      if landed.didSucceed { edits.rebase(onSaved: part.list) }
+      edits.dropEmptyEdits()
+      if landed.didSucceed, edits.list.edits.allSatisfy({ $0.state == .none }) { pending[part.table.slot] = nil }
     }
   }
 }

@@ -10,10 +10,10 @@ extension ObjectContext {
   public func upsert<E: Entity, each Value>(_ object: E, on keyPaths: repeat KeyPath<E, each Value>) throws -> E {
     var properties: [Property<E>] = []
     for keyPath in repeat each keyPaths { properties.append(Property(keyPath)) }
-    let existing = try withRows(of: E.self) { source in
-      try source.holder(ofKeyOf: object, in: source.table.uniqueIndex(on: properties))
-    }
-    let result = try existing.map { try object.takingID(of: $0) } ?? object
+    let table = try database.table(for: E.self)
+    let index = try table.uniqueIndex(on: properties)
+    let existing = try withRows(of: E.self) { try $0.holder(ofKeyOf: object, in: index) }
+    let result = try existing.map { try object.takingID(of: $0, codec: table.codec) } ?? object
     try upsert(result)
     return result
   }
@@ -22,10 +22,11 @@ extension ObjectContext {
 extension Table {
   fileprivate func uniqueIndex<E: Entity>(on properties: [Property<E>]) throws -> TableIndex {
     let paths = properties.map { $0.storedPath() }
-    let label = properties.map(\.name).joined(separator: ", ")
+    var label: String { properties.map(\.name).joined(separator: ", ") }
     let match = indexes.first { index in
       guard index.stored.isUnique else { return false }
-      return index.stored.paths.map { $0 == paths } ?? (index.stored.name == label)
+      if let indexPaths = index.stored.paths { return indexPaths == paths }
+      return index.definition.parts.elementsEqual(properties) { $0.property?.isSame(as: $1.erased) == true }
     }
     guard let match else {
       throw VarveError(.invalid, "\(name) has no unique rule on \(label) to upsert on. Add `.unique` to its rules.")
@@ -66,22 +67,6 @@ extension RowSource {
       return false
     }
     return found
-  }
-}
-
-extension Entity {
-  /// A copy with the other object's id. `id` may be a constant or stored under another name, so this tries the fields.
-  fileprivate func takingID(of other: Self) throws -> Self {
-    guard id != other.id else { return self }
-    let mine = try StoredRow(encoding: self)
-    let theirs = try StoredRow(encoding: other)
-    for name in ["id"] + theirs.fieldNames where mine[name] != theirs[name] {
-      var candidate = mine
-      candidate[name] = theirs[name]
-      if let copy = try? candidate.decode(as: Self.self), copy.id == other.id { return copy }
-    }
-    throw VarveError(
-      .invalid, "\(Self.entityName) \(id) cannot take the id \(other.id), because its id is not one stored field.")
   }
 }
 

@@ -99,11 +99,13 @@ public final class ObjectContext {
 
   func withRows<E: Entity, R>(of type: E.Type, _ body: (RowSource) throws -> R) throws -> R {
     let table = try database.table(for: type)
-    return try withView { view in
-      let source = RowSource(
-        table: table, view: view, pending: PendingRows(of: table, in: self), mayStartThreads: database.mayStartThreads)
-      return try withExtendedLifetime(source) { try body(source) }
-    }
+    return try withView { try withRows(in: table, view: $0, body) }
+  }
+
+  func withRows<R>(in table: Table, view: StoreView, _ body: (RowSource) throws -> R) throws -> R {
+    let source = RowSource(
+      table: table, view: view, pending: PendingRows(of: table, in: self), mayStartThreads: database.mayStartThreads)
+    return try withExtendedLifetime(source) { try body(source) }
   }
 
   func object<E: Entity>(_ type: E.Type, id: E.ID, in table: Table, view: StoreView) throws -> E? {

@@ -29,13 +29,17 @@ final class PendingIndex {
     try catchUp(with: edits)
     var found: [Int] = []
     for run in runs {
-      let start = Self.countBelow(lower, in: run, from: 0)
-      let end = upper.map { Self.countBelow($0, in: run, from: start) } ?? run.count
-      for entry in run[start..<end] where edits[entry.position].version == entry.version {
+      for entry in run[Self.range(lower, upper, in: run)] where edits[entry.position].version == entry.version {
         found.append(entry.position)
       }
     }
     return found
+  }
+
+  /// At least the number of entries in the range, since stale ones count.
+  func entryCount(lower: [UInt8], upper: [UInt8]?, in edits: [Edit]) throws -> Int {
+    try catchUp(with: edits)
+    return runs.reduce(0) { $0 + Self.range(lower, upper, in: $1).count }
   }
 
   private func catchUp(with edits: [Edit]) throws {
@@ -74,6 +78,11 @@ final class PendingIndex {
     }
     merged.append(contentsOf: newer[next...])
     return merged
+  }
+
+  private static func range(_ lower: [UInt8], _ upper: [UInt8]?, in run: [Entry]) -> Range<Int> {
+    let start = countBelow(lower, in: run, from: 0)
+    return start..<(upper.map { countBelow($0, in: run, from: start) } ?? run.count)
   }
 
   private static func countBelow(_ bound: [UInt8], in run: [Entry], from start: Int) -> Int {

@@ -65,6 +65,11 @@ struct PendingRows {
     }
   }
 
+  /// An upper estimate of how many rows `forEachRow(in:lower:upper:_:)` would visit, in logarithmic time.
+  func entryCount(in index: TableIndex, lower: [UInt8], upper: [UInt8]?) throws -> Int {
+    try layers.reduce(0) { try $0 + $1.owner.entryCount(in: index, lower: lower, upper: upper) }
+  }
+
   private func forEachEdit(_ body: (Edit) throws -> Void) rethrows {
     for (depth, layer) in layers.enumerated() {
       for edit in layer.list.edits where edit.isActive && !isShadowed(edit.key, above: depth) { try body(edit) }

@@ -54,6 +54,10 @@ final class PendingTable {
       }
       replace(at: position, with: edit)
     }
+  }
+
+  /// Ends the edits that went back to their base while a save was running.
+  func dropEmptyEdits() {
     for (position, var edit) in list.edits.enumerated() where edit.state == .checked && !edit.isChange {
       edit.state = edit.row == nil ? .cancelled : .none
       replace(at: position, with: edit)
@@ -62,12 +66,17 @@ final class PendingTable {
 
   /// The positions of the live rows with an entry of `index` in the range, once for each such entry.
   func positions(in index: TableIndex, lower: [UInt8], upper: [UInt8]?) throws -> [Int] {
-    var pendingIndex = indexes.first { $0.definition === index.definition }
-    if pendingIndex == nil {
-      let created = PendingIndex(definition: index.definition, editCount: list.edits.count)
-      indexes.append(created)
-      pendingIndex = created
-    }
-    return try pendingIndex?.positions(lower: lower, upper: upper, in: list.edits) ?? []
+    try pendingIndex(for: index).positions(lower: lower, upper: upper, in: list.edits)
+  }
+
+  func entryCount(in index: TableIndex, lower: [UInt8], upper: [UInt8]?) throws -> Int {
+    try pendingIndex(for: index).entryCount(lower: lower, upper: upper, in: list.edits)
+  }
+
+  private func pendingIndex(for index: TableIndex) -> PendingIndex {
+    if let known = indexes.first(where: { $0.definition === index.definition }) { return known }
+    let created = PendingIndex(definition: index.definition, editCount: list.edits.count)
+    indexes.append(created)
+    return created
   }
 }

@@ -55,7 +55,7 @@ struct Deletion {
       case .set(let ids)? where index.definition.eachElement: fields[path: path] = .set(try ids.filter(survives))
       default: fields[path: path] = .null
       }
-      return try table.codec.encode(fields.decode(as: table.model.type))
+      return try table.codec.encode(table.codec.object(table.model.type, from: fields))
     }
     try database.catalog.persist(in: &transaction)
   }

@@ -16,8 +16,8 @@ struct SchemaOpener {
   }
 
   func open(_ storage: KeyValueStore, seed: ((ObjectContext) throws -> Void)?) throws -> Database {
-    let catalog = ShapeCatalog(store: storage, isReadOnly: options.storage.isReadOnly)
-    if options.storage.isReadOnly {
+    let catalog = ShapeCatalog(store: storage, isReadOnly: storage.options.isReadOnly)
+    if storage.options.isReadOnly {
       return try storage.read { snapshot in
         var upgrade = try SchemaUpgrade(self, storage: storage, catalog: catalog, view: snapshot.view)
         return try upgrade.runWithoutWriting(in: snapshot.view)

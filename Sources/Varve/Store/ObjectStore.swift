@@ -65,7 +65,7 @@ public final class ObjectStore: Sendable {
     return try ObjectStore(opener, storage: .inMemory(options: options.storage), seed: seed)
   }
 
-  /// Takes over `storage`, and closes it on failure. `options.storage.isReadOnly` must agree with it.
+  /// Takes over `storage`, and closes it on failure. `options.storage` is ignored.
   package convenience init(
     storage: KeyValueStore, entities: [any Entity.Type], migrations: [Migration] = [], options: Options = Options(),
     seed: ((ObjectContext) throws -> Void)? = nil
@@ -79,7 +79,7 @@ public final class ObjectStore: Sendable {
   private init(_ opener: SchemaOpener, storage: KeyValueStore, seed: ((ObjectContext) throws -> Void)?) throws {
     (database, openedSchema) = try storage.closingOnFailure {
       let database = try opener.open(storage, seed: seed)
-      return (database, opener.options.storage.isReadOnly ? try database.readDefinitions() : [])
+      return (database, storage.options.isReadOnly ? try database.readDefinitions() : [])
     }
   }
 
@@ -120,8 +120,8 @@ public final class ObjectStore: Sendable {
   ///
   /// Dropping the last reference to the store and its contexts does the same.
   public func close() throws {
-    // The engine refuses to close from inside a write, and observers must then go on.
-    defer { if !storage.isWritingOnThisThread { database.hub.close() } }
+    // The engine refuses to close from inside a write or a compaction, and observers must then go on.
+    defer { if (try? storage.read { _ in }) == nil { database.hub.close() } }
     try storage.close()
   }
 

@@ -1,0 +1,147 @@
+import Observation
+import Testing
+
+@testable import Varve
+
+struct ObservationTests {
+  let store: ObjectStore
+
+  init() throws {
+    store = try .inMemory(entities: [Note.self, Account.self])
+    try store.add(Note(id: 1, stars: 1), Note(id: 2, stars: 2), Note(id: 3, stars: 3))
+  }
+
+  private func setStars(_ stars: Int, of id: Int) throws {
+    try store.write { try $0.update(Note.self, id: id) { $0.stars = stars } }
+  }
+
+  @Test func aLiveQueryKeepsItsLimitAndOrder() async throws {
+    var top = store.observe(Note.all.sorted(by: \.stars, .descending).limit(2)).makeAsyncIterator()
+    expectEqual(try await top.next()?.map(\.id), [3, 2])
+    try setStars(9, of: 1)
+    expectEqual(try await top.next()?.map(\.id), [1, 3])
+    try store.edit { try $0.delete(Note.self, id: 3) }
+    expectEqual(try await top.next()?.map(\.id), [1, 2])
+  }
+
+  @Test func aSaveThatLeavesTheResultAloneGivesNoValue() async throws {
+    let (runs, run) = AsyncStream<Void>.makeStream()
+    let query = Note.where(
+      .matching { note in
+        if note.id == 3 { run.yield() }
+        return note.stars >= 3
+      })
+    let values = Task { try await store.observe(query).prefix(2).reduce(into: []) { $0.append($1.map(\.id)) } }
+    var started = runs.makeAsyncIterator()
+    await started.next()
+    try setStars(0, of: 1)
+    await started.next()
+    try setStars(5, of: 2)
+    expectEqual(try await values.value, [[3], [2, 3]])
+  }
+
+  @Test func savesToOtherEntitiesDoNotRunTheQuery() async throws {
+    let tested = Shared(0)
+    let query = Note.where(
+      .matching { _ in
+        tested.change { $0 += 1 }
+        return true
+      })
+    var notes = store.observe(query).makeAsyncIterator()
+    _ = try await notes.next()
+    try store.add(Account(id: 1, balance: 1))
+    // This ends the signals without closing the engine, so a query that was due would still run.
+    store.database.hub.close()
+    expectEqual(try await notes.next(), nil)
+    expectEqual(tested.value, 3)
+  }
+
+  @Test func aSlowConsumerGetsTheLatestStateWithNoBacklog() async throws {
+    var count = store.observeCount(Note.all).makeAsyncIterator()
+    expectEqual(try await count.next(), 3)
+    for id in 4...50 { try store.add(Note(id: id)) }
+    expectEqual(try await count.next(), 50)
+    try store.close()
+    expectEqual(try await count.next(), nil)
+  }
+
+  @Test func oneObjectIsFollowedThroughItsLife() async throws {
+    var note = store.observe(Note.self, id: 4).makeAsyncIterator()
+    expectEqual(try await note.next(), .some(nil))
+    try store.add(Note(id: 4))
+    expectEqual(try await note.next(), Note(id: 4))
+    try store.edit { try $0.delete(Note.self, id: 4) }
+    expectEqual(try await note.next(), .some(nil))
+  }
+
+  @Test(arguments: [true, false])
+  func aWaitingQueryEndsOnCancelOrClose(cancels: Bool) async throws {
+    let (values, value) = AsyncStream<Int>.makeStream()
+    let task = Task { for try await count in store.observeCount(Note.all) { value.yield(count) } }
+    expectEqual(await values.first { _ in true }, 3)
+    if cancels { task.cancel() } else { try store.close() }
+    try await task.value
+  }
+
+  @Test func anUnlistedEntityThrowsInsteadOfGivingNothing() async throws {
+    var accounts = try ObjectStore.inMemory(entities: [Note.self]).observe(Account.all).makeAsyncIterator()
+    let error = await #expect(throws: VarveError.self) { try await accounts.next() }
+    expectEqual(error?.kind, .unknownEntity)
+  }
+
+  @MainActor @Test func aLiveValueNotifiesItsObservers() async throws {
+    let count = LiveValue(store.observeCount(Note.all), initial: 0)
+    func nextChange() async {
+      await withCheckedContinuation { continuation in
+        _ = withObservationTracking({ count.value }, onChange: { continuation.resume() })
+      }
+    }
+    await nextChange()
+    #expect(count.value == 3 && count.isLoaded)
+    try store.add(Note(id: 4))
+    await nextChange()
+    expectEqual(count.value, 4)
+  }
+
+  @Test func aHandlerMayReadAndWriteTheStore() async throws {
+    let feed = store.saves()
+    let token = store.onSave { [store] changes in
+      guard let id = changes.inserted(Note.self).first else { return }
+      #expect(throws: Never.self) { try store.add(Account(id: id, balance: store.all(Note.self).count)) }
+    }
+    try store.add(Note(id: 4))
+    expectEqual(try store.all(Account.self), [Account(id: 4, balance: 4)])
+    token.cancel()
+    try store.close()
+    expectEqual(await feed.reduce(into: []) { $0.append($1.description) }, ["Note: 1 inserted", "Account: 1 inserted"])
+  }
+
+  @Test func droppingTheTokenEndsItsHandler() throws {
+    let calls = Shared(0)
+    var token: SaveToken? = store.onSave { _ in calls.change { $0 += 1 } }
+    try store.add(Note(id: 4))
+    try store.write { _ in }
+    expectError(.invalid) { try store.add(Account(id: 1, balance: -1)) }
+    withExtendedLifetime(token) {}
+    token = nil
+    try store.add(Note(id: 5))
+    expectEqual(calls.value, 1)
+  }
+
+  @Test func theFeedPutsCommitsThatReturnOutOfOrderBackInOrder() async throws {
+    var saved: [SavedChanges] = []
+    for id in 4...5 {
+      let context = store.newContext()
+      try context.insert(Note(id: id))
+      saved.append(try await context.save())
+    }
+    let hub = ChangeHub()
+    let feed = hub.makeFeed()
+    let tickets = (0..<3).map { _ in hub.takeTicket() }
+    hub.publish(saved[1], ticket: tickets[2])
+    hub.close()
+    hub.publish(nil, ticket: tickets[1])
+    hub.publish(saved[0], ticket: tickets[0])
+    expectEqual(await feed.reduce(into: []) { $0 += $1.inserted(Note.self) }, [4, 5])
+  }
+}

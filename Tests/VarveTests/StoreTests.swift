@@ -1,0 +1,167 @@
+import Foundation
+import Testing
+
+@testable import Varve
+
+struct StoreTests {
+  let scratch: Scratch
+
+  init() throws { scratch = try Scratch() }
+
+  private func open(_ path: String? = nil, readOnly: Bool = false) throws -> ObjectStore {
+    var options = ObjectStore.Options()
+    options.storage.isReadOnly = readOnly
+    return try ObjectStore(path: path ?? scratch.path, entities: [Note.self], options: options)
+  }
+
+  @Test func placesThatCannotHoldAStoreAreNamed() throws {
+    let missing = scratch.folder + "/missing/test.varve"
+    expectError(.io, "missing", "Create the folder") { try open(missing) }
+    expectError(.notAStore, scratch.folder) { try open(scratch.folder) }
+    expectError(.notFound, "test.varve") { try open(readOnly: true) }
+    let remote = try #require(URL(string: "https://example.com/test.varve"))
+    expectError(.invalid, "file URL") { try ObjectStore(url: remote, entities: []) }
+  }
+
+  @Test func someoneElsesFileIsLeftAlone() throws {
+    let foreign = Data("SQLite format 3\0".utf8) + Data(count: 20_000)
+    try foreign.write(to: URL(filePath: scratch.path))
+    expectError(.notAStore, "test.varve") { try open() }
+    expectEqual(scratch.bytes, foreign)
+  }
+
+  @Test func anEmptyFileBecomesANewStoreAlsoByURL() throws {
+    let url = URL(filePath: scratch.folder + "/my notes%20.varve")
+    try Data().write(to: url)
+    try ObjectStore(url: url, entities: [Note.self]) { try $0.insert(Note(id: 1)) }.close()
+    expectEqual(try open(scratch.folder + "/my notes%20.varve").all(Note.self).count, 1)
+  }
+
+  @Test func aNewerObjectFormatIsRefused() throws {
+    try scratch.launch([Note.self]) { store in
+      let header = try StoredValue.record(["version": 2, "migrations": []]).selfContainedBytes()
+      let schema = try #require(try store.storage.keyspaces().first { $0.name == "varve.schema" })
+      try store.storage.write { transaction in
+        transaction.allowReservedKeyspaces()
+        try transaction.put("model", header, in: schema)
+      }
+    }
+    expectError(.newerFormat, "format 2") { try open() }
+  }
+
+  @Test func aSecondWriterIsRefusedUntilTheFirstIsDropped() throws {
+    do {
+      let first = try open()
+      expectError(.locked) { try open() }
+      try first.add(Note(id: 1))
+    }
+    expectEqual(try open().all(Note.self).count, 1)
+  }
+
+  @Test(arguments: Backend.allCases)
+  func useAfterCloseThrows(backend: Backend) throws {
+    let fixture = try backend.open([Note.self])
+    let store = fixture.store
+    let context = store.newContext()
+    try context.insert(Note(id: 1))
+    try store.close()
+    try store.close()
+    expectError(.closed) { try context.save() }
+    expectError(.closed) { try store.newContext().save() }
+    expectError(.closed) { try context.fetch(Note.self, id: 1) }
+    expectError(.closed) { try context.insert(Note(id: 2)) }
+    expectError(.closed) { try store.read { _ in } }
+    expectError(.closed) { try store.write { _ in } }
+  }
+
+  @Test(arguments: Backend.allCases)
+  func aWriteNestedInAWriteThrows(backend: Backend) throws {
+    let fixture = try backend.open([Note.self])
+    let store = fixture.store
+    let context = store.newContext()
+    try context.insert(Note(id: 1))
+    try store.write { outer in
+      expectError(.invalid) { try store.write { _ in } }
+      expectError(.invalid) { try context.save() }
+      try outer.insert(Note(id: 2))
+    }
+    try context.save()
+    expectEqual(try store.all(Note.self).count, 2)
+  }
+
+  @Test func aSeedThatThrowsRunsAgainAtTheNextLaunch() throws {
+    #expect(throws: UserError.self) {
+      try ObjectStore(path: scratch.path, entities: [Note.self]) {
+        try $0.insert(Note(id: 1))
+        throw UserError()
+      }
+    }
+    let store = try ObjectStore(path: scratch.path, entities: [Note.self]) { try $0.insert(Note(id: 2)) }
+    expectEqual(try store.all(Note.self).map(\.id), [2])
+  }
+
+  @Test func reopeningWithTheSameModelWritesNothing() throws {
+    try scratch.launch([Note.self, Account.self]) { try $0.add(Note(id: 1)) }
+    let before = scratch.bytes
+    try scratch.launch([Account.self, Note.self])
+    expectEqual(scratch.bytes, before)
+  }
+
+  @Test func aReadOnlyStoreFollowsItsWriterWhenRefreshed() async throws {
+    let writer = try open()
+    let reader = try open(readOnly: true)
+    var count = reader.observeCount(Note.all).makeAsyncIterator()
+    expectEqual(try await count.next(), 0)
+    expectError(.readOnly) { try reader.add(Note(id: 1)) }
+    try writer.add(Note(id: 1, text: "one"))
+    try writer.compact()
+    expectEqual(try reader.refresh(), true)
+    expectEqual(try await count.next(), 1)
+    expectEqual(try reader.all(Note.self), [Note(id: 1, text: "one")])
+
+    try writer.close()
+    try scratch.launch([Note.self], migrations: [Migration("v2") { _ in }])
+    expectError(.schemaMismatch, "Open it again") { try reader.refresh() }
+  }
+
+  @Test func maintenanceIsReachableFromTheObjectStore() throws {
+    let store = try open()
+    for stars in 1...50 { try store.write { try $0.upsert(Note(id: 1, stars: stars)) } }
+    let deadBefore = try store.statistics().deadBytes
+    var fractions: [Double] = []
+    try store.compact { fractions.append($0) }
+    #expect(try store.statistics().deadBytes < deadBefore && fractions.last == 1)
+    #expect(try store.verify().isIntact && store.droppedTail == nil)
+
+    try store.backup(to: scratch.folder + "/backup")
+    expectEqual(try open(scratch.folder + "/backup").all(Note.self), [Note(id: 1, stars: 50)])
+  }
+
+  @Test func aSalvagedStoreGetsItsIndexesRebuilt() throws {
+    struct Tagged: Entity {
+      var id: Int
+      var tag: String
+      var text: String
+      static var rules: [Rule<Self>] { [.index(\.tag)] }
+    }
+    try scratch.launch([Tagged.self]) { store in
+      try store.add(Tagged(id: 1, tag: "a", text: ""))
+      try store.write { try $0.upsert(Tagged(id: 1, tag: "b", text: "damage here")) }
+      try store.write { try $0.upsert(Tagged(id: 1, tag: "c", text: "")) }
+    }
+    var bytes = try #require(scratch.bytes)
+    bytes[try #require(bytes.range(of: Data("damage here".utf8))).lowerBound] ^= 1
+    try bytes.write(to: URL(filePath: scratch.path))
+
+    let copy = scratch.folder + "/copy"
+    #expect(try !ObjectStore.salvage(scratch.path, to: copy).losses.isEmpty)
+    let store = try ObjectStore(path: copy, entities: [Tagged.self])
+    try store.expectIndexEntries(1)
+  }
+
+  @Test func dataIsAByteSource() throws {
+    let store = try KeyValueStore.inMemory()
+    try store.put(Data([1, 2, 3]).dropFirst(), Data())
+    expectEqual(try store.get([2, 3] as [UInt8]), [])
+  }
+}
