@@ -60,11 +60,24 @@ public final class SimulatedDisk: Sendable {
     state.withLock { $0.injections.append(injection) }
   }
 
+  /// Makes a change as some other process would.
+  package func apply(_ change: DiskChange) {
+    state.withLock { $0.apply(change) }
+  }
+
   /// With nil, the seed decides what survives.
   package func cutPower(leaving survival: Survival?) {
     state.withLock { state in
       state.killProcesses()
       state.image = state.image.afterPowerCut(survival ?? state.random.pick(Survival.allCases), using: &state.random)
+    }
+  }
+
+  /// Kills every process and removes every file.
+  func erase() {
+    state.withLock { state in
+      state.killProcesses()
+      state.image = DiskImage()
     }
   }
 
