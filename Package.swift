@@ -17,7 +17,10 @@ let package = Package(
     .target(name: "VarveTesting", dependencies: ["Varve", "VarveEngine"]),
     .testTarget(name: "VarveEngineTests", dependencies: ["VarveEngine", "CVarve"]),
     .testTarget(name: "VarveTests", dependencies: ["Varve", "VarveTesting"]),
-    .testTarget(name: "VarveCrashTests", dependencies: ["VarveTesting"]),
+    .target(name: "CrashSimulation", dependencies: ["VarveTesting"], path: "Tests/CrashSimulation"),
+    .target(name: "Fuzzers", dependencies: ["CrashSimulation", "CVarve"], path: "Tests/Fuzzers"),
+    .executableTarget(name: "varve-soak", dependencies: ["CrashSimulation"], path: "Tests/Soak"),
+    .testTarget(name: "VarveCrashTests", dependencies: ["CrashSimulation", "Fuzzers", "varve-soak"]),
   ],
   swiftLanguageModes: [.v6]
 )

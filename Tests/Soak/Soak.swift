@@ -1,0 +1,46 @@
+import CrashSimulation
+import VarveTesting
+
+enum Soak {
+  private static let reportStates: Int = 500_000
+
+  /// Each seed crashes one workload everywhere, and some also crash one with threads, fail each call of a short one,
+  /// or crash one of objects.
+  static func simulate(states: Int, firstSeed: UInt64) throws {
+    let faults: [DiskFault] = [.ioError, .diskFull, .failedSync, .interruption, .shortTransfer]
+    let start: ContinuousClock.Instant = .now
+    var (stateCount, chainedCount, objectCount, failedCallCount): (Int, Int, Int, Int) = (0, 0, 0, 0)
+    for seed in firstSeed... {
+      var explorer: CrashExplorer = CrashExplorer(seed: seed)
+      try explorer.crashWorkload(steps: 20 + Int(seed % 61))
+      if seed % 5 == 0 { try explorer.crashConcurrentWorkload(failingSync: seed % 3 == 0) }
+      // The odds are prime to the number of configurations, so that every fault meets every one.
+      if seed % 3 == 0 {
+        let fault: DiskFault = faults[Int(seed / 3 % 5)]
+        failedCallCount += try explorer.failEveryCall(with: fault, repeats: seed % 7 < 3, steps: 14, pointOdds: 12)
+      }
+      var objects: ObjectWorkload = ObjectWorkload(seed: seed)
+      if seed % 7 == 0 { try objects.run(saves: 20, fullFrom: seed % 3 == 0 ? nil : Int(seed % 29)) }
+      objectCount += objects.stateCount
+      let reportsMade: Int = stateCount / reportStates
+      stateCount += explorer.stateCount + objects.stateCount
+      chainedCount += explorer.chainedCount
+      guard stateCount >= states || stateCount / reportStates > reportsMade else { continue }
+      say(
+        "seeds \(firstSeed)-\(seed): \(stateCount) crash states (\(chainedCount) after an earlier fault, "
+          + "\(objectCount) of objects) and "
+          + "\(failedCallCount) failed calls in \((.now - start).components.seconds) s, nothing lost")
+      if stateCount >= states { return }
+    }
+  }
+
+  static func kill(times: Int, program: String, seed: UInt64) throws {
+    try withScratchFolder { folder in
+      var trial: KillTrial = KillTrial(program: program, folder: folder, seed: seed)
+      for index in 0..<times { try describing("seed \(seed), kill \(index)") { try trial.killOnce() } }
+      say(
+        "\(times) kills over \(trial.commitCount) commits, nothing lost; at least \(trial.tornCount) tore a commit and "
+          + "\(trial.maintenanceCount) left a temporary file")
+    }
+  }
+}

@@ -1,0 +1,38 @@
+// varve-soak: the long runs behind `make soak`, and the child processes of the tests on the real system.
+
+import CrashSimulation
+
+#if canImport(Glibc)
+  import Glibc
+#else
+  import Darwin
+#endif
+
+let usage: String = """
+  usage: varve-soak simulate STATES [FIRST-SEED]   check at least so many simulated crash states
+         varve-soak kill KILLS [SEED]              kill a real writer so many times
+  """
+
+let arguments: [String] = CommandLine.arguments
+let count: Int? = arguments.count > 2 ? Int(arguments[2]) : nil
+let seed: UInt64? = arguments.count > 3 ? UInt64(arguments[3]) : 0
+
+do {
+  switch (arguments.dropFirst().first, count, seed) {
+  case ("simulate", let count?, let seed?):
+    try Soak.simulate(states: count, firstSeed: seed)
+  case ("kill", let count?, let seed?):
+    try Soak.kill(times: count, program: arguments[0], seed: seed)
+  case ("write-until-killed", _, let seed?) where arguments.count == 4:
+    try KillTrial.writeUntilKilled(path: arguments[2], seed: seed)
+  default:
+    guard arguments.count == 3, let role = ChildRole(rawValue: arguments[1]) else {
+      say(usage)
+      exit(2)
+    }
+    try role.play(path: arguments[2])
+  }
+} catch {
+  say("FAILED: \(error)")
+  exit(1)
+}

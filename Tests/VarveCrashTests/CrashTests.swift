@@ -1,0 +1,52 @@
+import CrashSimulation
+import Testing
+import VarveTesting
+
+/// The real engine on the simulated disk. A failure names its seed, which replays it exactly.
+@Suite struct CrashTests {
+  @Test func everyCrashUnderEveryConfigurationKeepsThePromise() throws {
+    var (stateCount, chainedCount) = (0, 0)
+    var seed: UInt64 = 0
+    while seed <= Configuration.count || stateCount < 20_000 {
+      var explorer = CrashExplorer(seed: seed)
+      try explorer.crashWorkload(steps: 20)
+      stateCount += explorer.stateCount
+      chainedCount += explorer.chainedCount
+      seed += 1
+    }
+    print("Checked \(stateCount) crash states from seeds 0 to \(seed - 1), \(chainedCount) after an earlier fault.")
+    #expect(chainedCount > 2000)
+  }
+
+  @Test(arguments: [DiskFault.ioError, .diskFull, .failedSync, .interruption, .shortTransfer], [false, true])
+  func everyCallCanFail(fault: DiskFault, repeats: Bool) throws {
+    var explorer = CrashExplorer(seed: repeats ? 18 : 16)
+    #expect(try explorer.failEveryCall(with: fault, repeats: repeats, steps: 10, pointOdds: 40) > 5)
+  }
+
+  @Test(arguments: [0, 18] as [UInt64])
+  func everyCrashLeavesWholeSavesWithTheirIndexesAndReferences(seed: UInt64) throws {
+    var workload = ObjectWorkload(seed: seed)
+    try workload.run(saves: 10)
+    #expect(workload.stateCount > 100)
+  }
+
+  @Test func wheneverTheDiskFillsFreeingSpaceLetsTheSameContextSave() throws {
+    var workload = ObjectWorkload(seed: 16)
+    var call = 0
+    while try workload.run(saves: 12, fullFrom: call, pointOdds: 30) { call += 1 }
+    #expect(workload.retryCount >= 6)
+  }
+
+  @Test func oneSeedReplaysARunByteForByte() throws {
+    func files(seed: UInt64) throws -> [[UInt8]?] {
+      let workload = Workload(Configuration(seed: 0), seed: seed)
+      try workload.run(steps: 40)
+      _ = try workload.finish(closing: false)
+      workload.disk.cutPower()
+      return workload.disk.image.paths.map { workload.disk.image[$0] }
+    }
+    #expect(try files(seed: 5) == files(seed: 5))
+    #expect(try files(seed: 5) != files(seed: 6))
+  }
+}
