@@ -8,6 +8,7 @@ let package = Package(
     .library(name: "Varve", targets: ["Varve"]),
     .library(name: "VarveEngine", targets: ["VarveEngine"]),
     .library(name: "VarveTesting", targets: ["VarveTesting"]),
+    .executable(name: "varvectl", targets: ["varvectl"]),
   ],
   targets: [
     .systemLibrary(name: "CLZ4", pkgConfig: "liblz4", providers: [.apt(["liblz4-dev"]), .brew(["lz4"])]),
@@ -15,6 +16,9 @@ let package = Package(
     .target(name: "VarveEngine", dependencies: ["CLZ4", "CVarve"]),
     .target(name: "Varve", dependencies: ["VarveEngine"]),
     .target(name: "VarveTesting", dependencies: ["Varve", "VarveEngine"]),
+    .executableTarget(name: "varvectl", dependencies: ["Varve", "VarveEngine"]),
+    .executableTarget(name: "todo", dependencies: ["Varve"]),
+    .testTarget(name: "VarveToolTests", dependencies: ["Varve", "varvectl", "todo"], exclude: ["Golden"]),
     .testTarget(name: "VarveEngineTests", dependencies: ["VarveEngine", "CVarve"]),
     .testTarget(name: "VarveTests", dependencies: ["Varve", "VarveTesting"]),
     .target(name: "CrashSimulation", dependencies: ["VarveTesting"], path: "Tests/CrashSimulation"),

@@ -1,0 +1,77 @@
+import VarveEngine
+
+extension Command {
+  static let dump: Command = Command(
+    name: "dump", operands: ["STORE"], summary: "print the whole store as JSON Lines",
+    details: """
+      Prints every key of every keyspace, objects included, as of one commit. 'load' restores it exactly. A line is
+      {"key": "…", "value": "…"}, with "keyspace" unless it is the default one, and with "key64" or "value64" for bytes
+      that are not UTF-8. A line with "keyspace" alone stands for an empty keyspace.
+      """,
+    examples: ["varvectl dump app.varve > app.jsonl", "varvectl dump app.varve | gzip > app.jsonl.gz"]
+  ) { arguments, output in
+    try withReadOnlyStore(arguments) { store in
+      try store.read { snapshot in
+        for keyspace in [.default] + snapshot.keyspaces() where output.isOpen {
+          if keyspace != .default, try snapshot.count(in: keyspace) == 0 {
+            DumpLine.write(keyspace: keyspace.name, key: nil, value: nil, to: output)
+          }
+          try snapshot.view.scan(.all, in: keyspace, reversed: false) { key, value in
+            DumpLine.write(keyspace: keyspace.name, key: key, value: value, to: output)
+            return output.isOpen
+          }
+        }
+      }
+    }
+  }
+
+  static let load: Command = Command(
+    name: "load", operands: ["STORE", "FILE"], summary: "add a dump to a store, atomically",
+    details: """
+      Stores every line of FILE, or of standard input for '-', in one durable commit, creating the store if need be.
+      See 'varvectl dump --help' for the lines. A key that is already there takes the later value. Objects load only
+      into a store that has none. FILE may be UTF-8, UTF-16 or UTF-32, with any line endings and with blank lines. If
+      a line is bad, its number and the cause are given, and nothing is loaded.
+      """,
+    options: [.json],
+    examples: ["varvectl load copy.varve app.jsonl", "gunzip < app.jsonl.gz | varvectl load copy.varve -"]
+  ) { arguments, output in
+    let input = try Input(path: arguments.operands[1].text)
+    var reader = try LineReader(input)
+    let count = try withWritableStore(arguments, creating: true) { store in
+      try store.write { try loadLines(of: &reader, named: input.name, into: &$0) }
+    }
+    output.report(arguments, json: ["records": .integer(count)], text: "Loaded \(count.counting("record")).")
+  }
+}
+
+/// Returns the number of records.
+private func loadLines(of reader: inout LineReader, named name: String, into transaction: inout Transaction) throws
+  -> Int
+{
+  // Rows name their fields through their own store's catalog, so the objects of two stores cannot be mixed.
+  let hadObjects = transaction.keyspaces().contains { isReserved($0.name) }
+  transaction.allowReservedKeyspaces()
+  var keyspaces: [[UInt8]: Keyspace] = [[]: .default]
+  var text: [UInt8] = []
+  var (lineNumber, recordCount) = (0, 0)
+  while try reader.read(into: &text) {
+    lineNumber += 1
+    do {
+      guard let line = try text.withUnsafeBytes(DumpLine.init) else { continue }
+      if keyspaces[line.keyspace] == nil {
+        if hadObjects, isReserved(line.keyspace.text) {
+          throw refusal("it belongs to the object layer, and this store already has objects. Load it into a new store")
+        }
+        keyspaces[line.keyspace] = try transaction.createKeyspace(line.keyspace.text)
+      }
+      guard let record = line.record, let keyspace = keyspaces[line.keyspace] else { continue }
+      try transaction.put(record.key, record.value, in: keyspace)
+      recordCount += 1
+    } catch {
+      let failure = Failure(error)
+      throw Failure(failure.status, "\(name), line \(lineNumber): \(failure.message)\nNothing was loaded.")
+    }
+  }
+  return recordCount
+}

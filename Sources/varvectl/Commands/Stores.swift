@@ -1,0 +1,59 @@
+import VarveEngine
+
+#if canImport(Glibc)
+  import Glibc
+#else
+  import Darwin
+#endif
+
+/// Opens without the lock, changes nothing and never creates, so it works beside a running app.
+func withReadOnlyStore<Result>(_ arguments: Arguments, _ body: (KeyValueStore) throws -> Result) throws -> Result {
+  var options = KeyValueStore.Options()
+  options.isReadOnly = true
+  options.createsIfMissing = false
+  let store = try KeyValueStore(path: arguments.storePath, options: options)
+  defer { try? store.close() }
+  return try body(store)
+}
+
+/// Opens for writing. If `body` fails, a store that was created for it is removed again.
+func withWritableStore<Result>(
+  _ arguments: Arguments, creating: Bool, _ body: (KeyValueStore) throws -> Result
+) throws -> Result {
+  var status = stat()
+  let wasMissing = lstat(arguments.storePath, &status) != 0
+  var options = KeyValueStore.Options()
+  options.createsIfMissing = creating
+  let store = try KeyValueStore(path: arguments.storePath, options: options)
+  if let tail = store.droppedTail {
+    say("dropped \(tail.byteCount.counting("byte")) of an unfinished commit, at offset \(tail.offset)")
+  }
+  let result: Result
+  do {
+    result = try body(store)
+  } catch {
+    // The lock is still held, so a store with no commit is ours alone.
+    if wasMissing, (try? store.statistics().lastCommit) == 0 { unlink(arguments.storePath) }
+    try? store.close()
+    throw error
+  }
+  try store.close()
+  return result
+}
+
+/// Whether the name is one of the object layer's.
+func isReserved(_ keyspaceName: String) -> Bool { keyspaceName.utf8.starts(with: "varve.".utf8) }
+
+func title(ofKeyspace name: String) -> String { name.isEmpty ? "(default)" : escaped(name) }
+
+/// The failure for a name that the store lacks, with the nearest one that it has.
+func missing(_ kind: String, named name: String, among names: [String]) -> Failure {
+  let hint = suggestion(for: name, among: names)
+  let advice = names.isEmpty ? " It has none." : hint.isEmpty ? " 'varvectl info' lists those that it has." : hint
+  return Failure(.notFound, "the store has no \(kind) named '\(name)'.\(advice)")
+}
+
+func fileSize(at path: String) -> Int {
+  var status = stat()
+  return stat(path, &status) == 0 ? Int(status.st_size) : 0
+}

@@ -1,0 +1,42 @@
+import VarveEngine
+
+/// Why a command stopped: a message for standard error, and the exit status.
+struct Failure: Error {
+  enum Status: Int32, CaseIterable {
+    case notFound = 1
+    case usage, refused, damaged, locked, system
+
+    var meaning: String {
+      switch self {
+      case .notFound: "no such key, keyspace or entity"
+      case .usage: "the command line is wrong"
+      case .refused: "the input or the write was refused, and nothing changed"
+      case .damaged: "the file is damaged, not a store, or of a newer format"
+      case .locked: "another process has the store open for writing"
+      case .system: "a file is missing, or could not be read or written"
+      }
+    }
+  }
+
+  let status: Status
+  let message: String
+
+  init(_ status: Status, _ message: String) {
+    self.status = status
+    self.message = message
+  }
+
+  init(_ error: any Error) {
+    if let failure = error as? Failure {
+      self = failure
+      return
+    }
+    switch (error as? VarveError)?.kind {
+    case .corrupt?, .notAStore?, .newerFormat?, .schemaMismatch?: status = .damaged
+    case .invalid?, .tooLarge?, .duplicate?: status = .refused
+    case .locked?: status = .locked
+    default: status = .system
+    }
+    message = String(describing: error)
+  }
+}

@@ -1,0 +1,107 @@
+import Foundation
+import Testing
+import Varve
+
+@Suite struct CommandLineTests {
+  static let readers = [
+    "info s", "get s a", "scan s", "export s Book", "dump s", "log s", "verify s", "backup s b", "salvage s r",
+  ]
+  static let writers = ["put s a 2", "delete s a", "load s /dev/null", "compact s"]
+
+  let sandbox: Sandbox
+
+  init() throws { sandbox = try Sandbox() }
+
+  @Test func everyCommandHasHelpWithAnExample() throws {
+    let overview = try sandbox.succeed("varvectl --help").output
+    #expect(overview.contains("Exit status:"))
+    for name in (Self.readers + Self.writers).map({ $0.prefix { $0 != " " } }) {
+      let page = try sandbox.succeed("varvectl \(name) --help").output
+      let examples = page.components(separatedBy: "Examples:\n").dropFirst().joined()
+      #expect(overview.contains("\n  \(name) STORE") && examples.contains("varvectl \(name) "), "\(name)")
+      #expect(try sandbox.succeed("varvectl help \(name)").output == page)
+    }
+    #expect(try sandbox.succeed("varvectl --version").output.wholeMatch(of: /varvectl \d+\.\d+\.\d+\n/) != nil)
+  }
+
+  @Test func aWrongCommandLineIsExplained() throws {
+    for (words, message) in [
+      ("", "a command is needed"), ("scna s", "Did you mean 'scan'?"), ("VERIFY s", "Did you mean 'verify'?"),
+      ("comp s", "Did you mean 'compact'?"), ("frobnicate", "is not a command. See"), ("get s", "KEY is missing"),
+      ("scan s --limt 3", "Did you mean '--limit'?"), ("scan s --limit", "needs a value"),
+      ("info ''", "STORE is empty"),
+      ("scan s --limit -1", "whole number"), ("scan s -n 99999999999999999999", "whole number"),
+      ("put s a b c", "'c' is one operand too many"), ("info s --json=1", "takes no value"),
+      ("scan s -n 1 -n 2", "given twice"), ("put s --base64 a! b", "is not base64"), ("info $'\\xff'", "not UTF-8"),
+    ] {
+      try sandbox.refuse("varvectl " + words, 2, message)
+    }
+  }
+
+  @Test func onlyPutAndLoadCreateAStore() throws {
+    for words in Self.readers + ["delete s a", "compact s"] { try sandbox.refuse("varvectl " + words, 6, "/s") }
+    try sandbox.refuse("varvectl put missing/s a 1", 6, "missing")
+    try sandbox.refuse("varvectl load s missing.jsonl", 6, "cannot read missing.jsonl")
+    try sandbox.refuse("varvectl load s .", 6, "cannot read .")
+  }
+
+  @Test func someoneElsesFileIsLeftAlone() throws {
+    try sandbox.write(Array("SQLite format 3\0".utf8) + repeatElement(0, count: 20_000), to: "s")
+    for words in Self.readers + Self.writers { try sandbox.refuse("varvectl " + words, 4, "store") }
+  }
+
+  @Test func readersWorkBesideARunningAppAndWritersAreLockedOut() throws {
+    let app = try makeLibrary(at: sandbox.path("s"))
+    try app.storage.put("a", "1")
+    for words in Self.writers { try sandbox.refuse("varvectl " + words, 5, "open") }
+    let before = try sandbox.files()
+    for words in Self.readers { #expect(try !sandbox.succeed("varvectl " + words).bytes.isEmpty, "\(words)") }
+    #expect(try sandbox.files().filter { $0.key.hasPrefix("s") } == before)
+    try app.close()
+  }
+
+  @Test func aClosedPipeEndsQuietlyAndAFullDiskDoesNot() throws {
+    let store = try KeyValueStore(path: sandbox.path("s"))
+    try store.write { for number in 0..<1000 { try $0.put("key \(number)", String(repeating: "v", count: 1000)) } }
+    try store.close()
+    for name in ["scan", "dump"] { #expect(try sandbox.succeed("varvectl \(name) s | head -n 1").lines.count == 1) }
+    try sandbox.refuse("varvectl dump s >/dev/full", 6, "cannot write to standard output")
+  }
+
+  @Test func storedControlCharactersNeverReachATerminal() throws {
+    let nasty = "\u{1B}]0;x\u{7}\u{9B}2J\u{7F}"
+    let app = try makeLibrary(at: sandbox.path("s"), title: nasty)
+    try app.storage.put("a", nasty)
+    try app.storage.put(nasty, nasty, in: app.storage.keyspace(nasty))
+    try app.close()
+    for words in [
+      "get s a", "get s a --json", "scan s", "dump s", "export s Book", "info s", "log s",
+      "scan s -k $'\\e]0;x\\a\u{9B}2J'",
+    ] {
+      let shown = try sandbox.run("varvectl " + words, onTerminal: true).output
+      let controls = shown.unicodeScalars.filter {
+        $0.properties.generalCategory == .control && !"\r\n\t".unicodeScalars.contains($0)
+      }
+      #expect(shown.contains("2J") && controls.isEmpty, "\(words): \(shown.debugDescription)")
+    }
+    #expect(try sandbox.succeed("varvectl get s a").output == nasty)
+  }
+
+  @Test func longCommandsDrawAProgressBarOnATerminal() throws {
+    try sandbox.succeed("varvectl put s a 1")
+    for words in ["verify s", "compact s", "backup s b", "salvage s r"] {
+      let outcome = try sandbox.run("varvectl " + words, onTerminal: true)
+      #expect(outcome.status == 0 && outcome.output.contains("█ 100%"), "\(words): \(outcome.output.debugDescription)")
+    }
+  }
+
+  @Test func theTodoExampleRemembersAcrossLaunches() throws {
+    #expect(try sandbox.succeed("todo list").lines == ["Nothing to do."])
+    try sandbox.succeed(
+      "todo add Buy milk && todo add Water plants && todo add Call Ada && todo done 1 && todo remove 2")
+    #expect(try sandbox.succeed("todo list").lines == ["[ ] 3 Call Ada", "[x] 1 Buy milk"])
+    #expect(try sandbox.succeed("todo --file other.varve list").lines == ["Nothing to do."])
+    try sandbox.refuse("todo done 2", 1, "no to-do number 2")
+    try sandbox.refuse("todo add", 1, "Usage")
+  }
+}

@@ -1,0 +1,109 @@
+import Foundation
+import Testing
+import Varve
+
+struct Author: Entity {
+  var id: Int
+  var name: String
+
+  static var rules: [Rule<Self>] { [.unique(\.name)] }
+}
+
+struct Book: Entity {
+  var id: Int
+  var author: Author.ID
+  var title: String
+  var rating: Int
+  var note: String?
+
+  static var rules: [Rule<Self>] { [.reference(\.author, to: Author.self, onDelete: .cascade), .index(\.rating)] }
+}
+
+func makeLibrary(at path: String, title: String = "Notes") throws -> ObjectStore {
+  let store = try ObjectStore(path: path, entities: [Author.self, Book.self])
+  try store.write { context in
+    try context.insert(Author(id: 1, name: "Ada"))
+    try context.insert(Book(id: 10, author: 1, title: "Letters", rating: 3, note: "lent"))
+    try context.insert(Book(id: 9, author: 1, title: title, rating: 5))
+  }
+  return store
+}
+
+@Suite struct ReportTests {
+  let sandbox: Sandbox
+
+  init() throws { sandbox = try Sandbox() }
+
+  @Test func exportGivesObjectsWithTheirFieldNames() throws {
+    try makeLibrary(at: sandbox.path("s")).close()
+    let books = [
+      #"{"id":9,"author":1,"title":"Notes","rating":5,"note":null}"#,
+      #"{"id":10,"author":1,"title":"Letters","rating":3,"note":"lent"}"#,
+    ]
+    #expect(try sandbox.succeed("varvectl export s Book").lines == books)
+    #expect(try sandbox.succeed("varvectl export s Book -n 1").lines == [books[0]])
+    try sandbox.refuse("varvectl export s books", 1, "Did you mean 'Book'?")
+  }
+
+  @Test func infoShowsEntitiesWithTheirFieldsAndIndexes() throws {
+    try makeLibrary(at: sandbox.path("s")).close()
+    let text = try sandbox.succeed("varvectl info s | tr -s ' '").output
+    for part in [
+      "Format 1", "█", "Entity Book, 2 objects", "field note String?", "index rating", "unique name",
+      "reference author to Author, cascade",
+    ] {
+      #expect(text.contains(part), "\(part) is not in \(text)")
+    }
+    let info = try sandbox.succeed("varvectl info s --json").objects()[0]
+    let entities = try #require(info["entities"] as? [[String: Any]])
+    #expect(entities.map { "\($0["name"] ?? "") \($0["objects"] ?? "")" } == ["Author 1", "Book 2"])
+    #expect(try info["fileBytes"] as? Int == sandbox.files()["s"]?.count)
+  }
+
+  @Test func logListsEachCommitAndWhatItChanged() throws {
+    let start = Date().addingTimeInterval(-1)
+    try sandbox.succeed("varvectl put s a 1 && varvectl put s b 2 -k users && varvectl delete s a")
+    let lines = try sandbox.succeed("varvectl log s").lines
+    #expect(lines.count == 4 && lines[2].contains("users: created, 1 put") && lines[3].contains("(default): 1 delete"))
+    let commits = try sandbox.succeed("varvectl log s --json").objects()
+    #expect(commits.map { $0["commit"] as? Int } == [1, 2, 3])
+    let time = try Date(
+      commits[0]["time"] as? String ?? "", strategy: Date.ISO8601FormatStyle(includingFractionalSeconds: true))
+    #expect((start...Date()).contains(time))
+    #expect(try sandbox.succeed("varvectl log s --json --last 2").objects().map { $0["commit"] as? Int } == [2, 3])
+  }
+
+  @Test func compactFreesDeadBytes() throws {
+    try sandbox.succeed("head -c 100000 /dev/urandom | varvectl put s a - && varvectl put s a small")
+    #expect(try sandbox.succeed("varvectl info s --json").objects()[0]["deadBytes"] as? Int ?? 0 >= 100_000)
+    let sizes = try #require(sandbox.succeed("varvectl compact s --json").objects()[0] as? [String: Int])
+    #expect(sizes["bytesBefore", default: 0] - sizes["bytesAfter", default: 0] >= 100_000)
+    #expect(try sizes["bytesAfter"] == sandbox.files()["s"]?.count)
+    #expect(try sandbox.succeed("varvectl get s a").output == "small")
+  }
+
+  @Test func backupAndSalvageCopyAndNeverOverwrite() throws {
+    try makeLibrary(at: sandbox.path("s")).close()
+    try sandbox.write("precious".utf8, to: "taken")
+    for name in ["backup", "salvage"] {
+      #expect(try sandbox.succeed("varvectl \(name) s \(name) --json").objects()[0]["path"] as? String == name)
+      #expect(try sandbox.contents(of: name) == sandbox.contents(of: "s"))
+      for target in ["taken", "s"] { try sandbox.refuse("varvectl \(name) s \(target)", 3, "exists") }
+    }
+  }
+
+  @Test func verifyFindsDamageAndSalvageGetsPastIt() throws {
+    try sandbox.succeed("varvectl put s a first && varvectl put s b SECOND && varvectl put s c third")
+    #expect(try sandbox.succeed("varvectl verify s").output.hasPrefix("Intact: 3 commits, 3 records"))
+    var bytes = try #require(sandbox.files()["s"])
+    bytes[try #require(bytes.firstRange(of: Data("SECOND".utf8))).lowerBound] ^= 1
+    try sandbox.write(bytes, to: "s")
+
+    let verdict = try sandbox.run("varvectl verify s --json")
+    #expect(try verdict.status == 4 && verdict.objects()[0]["intact"] as? Bool == false)
+    let report = try sandbox.succeed("varvectl salvage s rescued --json").objects()[0]
+    #expect((report["losses"] as? [String])?.isEmpty == false)
+    #expect(try sandbox.succeed("varvectl scan rescued").lines == ["a\tfirst", "c\tthird"])
+    #expect(try sandbox.files()["s"] == bytes)
+  }
+}
