@@ -62,8 +62,8 @@ package struct Tuning: Sendable {
   package var frameBytes: Int = 256 << 10
   /// The most zeros written ahead of the writer at once.
   package var growthStepBytes: Int = 1 << 20
-  /// From this size on, a frame extends the file itself.
-  package var largeFrameBytes: Int = 32 << 10
+  /// From this size on, a durable frame extends the file itself, and from a quarter of it any other does.
+  package var largeFrameBytes: Int = 160 << 10
   /// The shortest value that a commit tries to compress.
   package var compressionFloorBytes: Int = 1024
   /// The smallest keyspace that compaction samples a dictionary for.
@@ -83,7 +83,7 @@ package struct Tuning: Sendable {
     tuning.pageBytes = 128
     tuning.frameBytes = 256
     tuning.growthStepBytes = 512
-    tuning.largeFrameBytes = 256
+    tuning.largeFrameBytes = 384
     tuning.compressionFloorBytes = 64
     tuning.dictionaryFloorBytes = 512
     tuning.compactionSlackBytes = 2048

@@ -1,26 +1,48 @@
-/// Syncs and seals the log up to a snapshot, then saves that snapshot's index.
+/// Saves a snapshot's index, then syncs and seals the log that far, and only then publishes what it saved.
+///
+/// While the snapshot is held, every page that a commit replaces stays in memory. So it is let go before the sync, and
+/// until then writers are paced to replace no more than a third of the index.
 final class CheckpointJob: Job {
-  private let snapshot: RetainedSnapshot
-  private let versions: VersionList
-  private var isSealed: Bool = false
+  private enum Phase {
+    case saving(RetainedSnapshot)
+    case sealing(CheckpointWriter.Draft)
+    case publishing(CheckpointWriter.Draft)
+  }
 
-  init(of snapshot: RetainedSnapshot, versions: VersionList) {
-    self.snapshot = snapshot
+  private let generation: Generation
+  private let versions: VersionList
+  private let pacer: CheckpointPacer
+  private var phase: Phase
+
+  init(of snapshot: RetainedSnapshot, versions: VersionList, pacer: CheckpointPacer) {
+    generation = snapshot.generation
     self.versions = versions
+    self.pacer = pacer
+    phase = .saving(snapshot)
   }
 
   func step() throws -> Bool {
-    let generation = snapshot.generation
-    if isSealed {
-      try generation.checkpoints.write(snapshot.version)
+    switch phase {
+    case .saving(let snapshot):
+      pacer.begin(saving: snapshot.version)
+      defer { pacer.end() }
+      phase = .sealing(try generation.checkpoints.draft(snapshot.version, progress: pacer.advance))
+    case .sealing(let draft):
+      // An open takes the checkpoint's word that the log is synced this far.
+      try generation.syncer.syncCommits(publishingTo: versions)
+      try generation.seals.write(syncedEnd: generation.syncer.durableEnd, to: generation.file)
+      phase = .publishing(draft)
+    case .publishing(let draft):
+      try generation.checkpoints.publish(draft)
       return false
     }
-    // An open takes the checkpoint's word that the log is synced this far.
-    try generation.syncer.syncCommits(publishingTo: versions)
-    try generation.seals.write(syncedEnd: generation.syncer.durableEnd, to: generation.file)
-    isSealed = true
     return true
   }
 
-  func cancel() {}
+  func cancel() {
+    switch phase {
+    case .saving: break
+    case .sealing(let draft), .publishing(let draft): generation.checkpoints.discard(draft)
+    }
+  }
 }

@@ -12,6 +12,8 @@ final class CheckpointPages: @unchecked Sendable {
   private static var rootMark: UInt32 { 1 << 31 }
   /// Leaves room under a cursor's limit for the tree to grow.
   private static var depthLimit: Int { 24 }
+  /// How far from a wanted page its siblings are read with it.
+  private static var reachUnits: Int { 64 }
 
   private let file: StoreFile
   private let log: StoreFile
@@ -23,7 +25,9 @@ final class CheckpointPages: @unchecked Sendable {
   /// rules out cycles and shared pages.
   private let parents: UnsafeMutablePointer<UInt32>
   private let lock: Lock = Lock()
-  private var editor: TreeEditor
+  @exclusivity(unchecked) private var editor: TreeEditor
+  @exclusivity(unchecked) private var window: ByteList = ByteList()
+  private var missCount: Int = 0
   /// The whole index as of the checkpoint, once a page has failed.
   private var replayed: IndexWriter?
   private let failures: Atomic<Int> = Atomic(0)
@@ -53,9 +57,42 @@ final class CheckpointPages: @unchecked Sendable {
     lock.lock()
     defer { lock.unlock() }
     if let page = source.resident(ref) { return page }
+    missCount += 1
+    // A program that has asked for this many pages one by one is likely to want most of them.
+    if missCount > 16 + unitCount / 256 {
+      loadSiblings(of: ref)
+      if let page = source.resident(ref) { return page }
+    }
     let page = try read(ref) ?? rebuild(ref.number)
     loaded[ref.number].store(UInt(bitPattern: page.start), ordering: .releasing)
     return page
+  }
+
+  /// Loads a page with those of its siblings that lie near it, in one read. One that fails is left for `load`.
+  private func loadSiblings(of ref: PageRef) {
+    guard parents[ref.number] & Self.rootMark == 0, let parent = resident(number: Int(parents[ref.number])) else {
+      return
+    }
+    let siblings = (0...parent.count).map(parent.child).filter {
+      abs($0.number - ref.number) <= Self.reachUnits && source.resident($0) == nil
+    }
+    guard let start = siblings.map({ extent(of: $0).lowerBound }).min(),
+      let end = siblings.map({ extent(of: $0).upperBound }).max(),
+      let count = try? file.read(into: window.reserve(end - start), upTo: end - start, at: start)
+    else { return }
+    for sibling in siblings where extent(of: sibling).upperBound <= start + count {
+      let extent = extent(of: sibling)
+      let page = editor.arena.allocate(sizeClass: sibling.sizeClass)
+      page.start.copyMemory(from: window.start + (extent.lowerBound - start), byteCount: extent.count)
+      if accept(page, for: sibling) { loaded[sibling.number].store(UInt(bitPattern: page.start), ordering: .releasing) }
+    }
+  }
+
+  private func resident(number: Int) -> Page? { source.resident(PageRef(number: number, sizeClass: 0, crc: 0)) }
+
+  private func extent(of ref: PageRef) -> Range<Int> {
+    let start = ref.number * header.unitBytes
+    return start..<start + Page.bytes(inClass: ref.sizeClass)
   }
 
   private func claim(_ ref: PageRef, for parent: UInt32) -> Bool {
@@ -66,15 +103,21 @@ final class CheckpointPages: @unchecked Sendable {
   }
 
   private func read(_ ref: PageRef) -> Page? {
-    let page = editor.arena.allocate(sizeClass: ref.sizeClass)
-    let (size, offset) = (Page.bytes(inClass: ref.sizeClass), ref.number * header.unitBytes)
-    if (try? file.read(into: page.start, upTo: size, at: offset)) == size,
-      page.acceptImage(for: ref, checkpointID: header.id), page.isLeaf || claimChildren(of: page, number: ref.number)
-    {
-      return page
+    let (page, extent) = (editor.arena.allocate(sizeClass: ref.sizeClass), extent(of: ref))
+    guard (try? file.read(into: page.start, upTo: extent.count, at: extent.lowerBound)) == extent.count else {
+      editor.arena.release(page, sizeClass: ref.sizeClass)
+      return nil
+    }
+    return accept(page, for: ref) ? page : nil
+  }
+
+  /// Checks an image that has just been read, and frees it if it fails.
+  private func accept(_ page: Page, for ref: PageRef) -> Bool {
+    if page.acceptImage(for: ref, checkpointID: header.id), page.isLeaf || claimChildren(of: page, number: ref.number) {
+      return true
     }
     editor.arena.release(page, sizeClass: ref.sizeClass)
-    return nil
+    return false
   }
 
   private func claimChildren(of page: Page, number: Int) -> Bool {
@@ -98,7 +141,7 @@ final class CheckpointPages: @unchecked Sendable {
     let numbers = ancestry(of: number)
     var (lower, upper): ([UInt8]?, [UInt8]?) = (nil, nil)
     for (child, parent) in zip(numbers, numbers.dropFirst()) {
-      guard let page = source.resident(PageRef(number: parent, sizeClass: 0, crc: 0)),
+      guard let page = resident(number: parent),
         let index = (0...page.count).first(where: { page.child($0).number == child })
       else { preconditionFailure("a page was reached without its parent") }
       if lower == nil, index > 0 { lower = page.key(index - 1) }

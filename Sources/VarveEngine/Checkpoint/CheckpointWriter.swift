@@ -5,6 +5,13 @@ import Synchronization
 /// would make the file half again as large as the index, a new file is written and renamed over it.
 // Unchecked: the variables belong to the holder of the job lock.
 final class CheckpointWriter: @unchecked Sendable {
+  /// A checkpoint that is written but that no open can find yet.
+  struct Draft {
+    fileprivate let file: StoreFile
+    fileprivate let isStaged: Bool
+    fileprivate let logEnd: Int
+  }
+
   /// The epoch of the file that the generation was opened from, the only one in which its file links hold.
   private static var openedEpoch: UInt32 { 1 }
 
@@ -41,40 +48,40 @@ final class CheckpointWriter: @unchecked Sendable {
   /// Whether the published file is known to hold a bad page.
   var isDamaged: Bool { epoch == Self.openedEpoch && opened?.failedPageCount ?? 0 > 0 }
 
-  /// The version must be pinned, and its commits synced.
-  func write(_ version: Version) throws {
-    guard let target = file, !isDamaged, let size = try? target.size(), fits(version, inFileOf: size),
+  /// Saves a pinned version, reporting the bytes written as it goes. Follow with `publish` or `discard`.
+  func draft(_ version: Version, progress: (Int) -> Void = { _ in }) throws -> Draft {
+    // Pages note their places before the bytes land, so a file is added to again only once this draft is published.
+    if let target = file.take(), !isDamaged, let size = try? target.size(), fits(version, inFileOf: size),
       (try? place.checkpoint.names(target)) == true
-    else { return try publish(stage(version), of: version) }
-    // Pages note their places before the bytes land, so after a failure this file must not be added to again.
-    file = nil
-    try target.adoptAccess(of: log)
-    try append(version, to: target, at: size)
-    file = target
-    coveredEnd.store(version.position.end, ordering: .relaxed)
-  }
-
-  /// Writes a whole new file under the staging name.
-  func stage(_ version: Version) throws -> StoreFile {
-    file = nil
+    {
+      try target.adoptAccess(of: log)
+      try append(version, to: target, at: size, progress: progress)
+      return Draft(file: target, isStaged: false, logEnd: version.position.end)
+    }
     let staged = try place.checkpoint.stage(isPrivate: true)
     do {
       epoch += 1
       header = CheckpointHeader(unitBytes: tuning.pageBytes, id: place.fileSystem.random(), logSalt: header.logSalt)
       try staged.adoptAccess(of: log)
-      try append(version, to: staged, at: header.unitBytes)
-      return staged
+      try append(version, to: staged, at: header.unitBytes, progress: progress)
+      return Draft(file: staged, isStaged: true, logEnd: version.position.end)
     } catch {
       place.checkpoint.discard(staged)
       throw error
     }
   }
 
-  func publish(_ staged: StoreFile, of version: Version) throws {
-    defer { place.checkpoint.discard(staged) }
-    try place.checkpoint.publish(staged, replacing: true)
-    file = staged
-    coveredEnd.store(version.position.end, ordering: .relaxed)
+  /// The draft's commits must be synced.
+  func publish(_ draft: Draft) throws {
+    defer { discard(draft) }
+    try header.write(to: draft.file)
+    if draft.isStaged { try place.checkpoint.publish(draft.file, replacing: true) }
+    file = draft.file
+    coveredEnd.store(draft.logEnd, ordering: .relaxed)
+  }
+
+  func discard(_ draft: Draft) {
+    if draft.isStaged { place.checkpoint.discard(draft.file) }
   }
 
   private func fits(_ version: Version, inFileOf size: Int) -> Bool {
@@ -95,14 +102,15 @@ final class CheckpointWriter: @unchecked Sendable {
     return (0...page.count).reduce(page.size) { $0 + unsavedBytes(under: page.child($1), pages) }
   }
 
-  private func append(_ version: Version, to target: StoreFile, at offset: Int) throws {
+  private func append(_ version: Version, to target: StoreFile, at offset: Int, progress: (Int) -> Void) throws {
     defer { pending.removeAll(keepingAtMost: 0) }
     pendingOffset = (offset + header.unitBytes - 1) / header.unitBytes * header.unitBytes
     var manifest = Manifest(
       position: version.position, totals: version.totals, trees: Array(version.trees.elements),
       names: version.catalog.names, dictionaries: version.catalog.dictionaries.map(\.location))
     for slot in manifest.trees.indices {
-      manifest.trees[slot].root = try save(manifest.trees[slot].root, version.view.pages, to: target)
+      manifest.trees[slot].root = try save(
+        manifest.trees[slot].root, version.view.pages, to: target, progress: progress)
     }
     let start = pending.count
     manifest.encode(onto: &pending)
@@ -110,18 +118,19 @@ final class CheckpointWriter: @unchecked Sendable {
     header.manifestCount = pending.count - start
     header.manifestCRC = pending.bytes.dropping(start).crc()
     try flush(to: target)
-    try header.write(to: target)
   }
 
   /// Children first, since a link holds its page's checksum.
-  private func save(_ ref: PageRef, _ pages: PageSource, to target: StoreFile) throws -> PageRef {
+  private func save(_ ref: PageRef, _ pages: PageSource, to target: StoreFile, progress: (Int) -> Void) throws
+    -> PageRef
+  {
     if let saved = savedPlace(of: ref, pages) { return saved }
     let page = try pages.page(ref)
     var children: [PageRef] = []
     if !page.isLeaf {
       for index in 0...page.count {
         if index < page.count { pages.resident(page.child(index + 1))?.prefetch() }
-        children.append(try save(page.child(index), pages, to: target))
+        children.append(try save(page.child(index), pages, to: target, progress: progress))
       }
     }
     let (start, number) = (pending.count, (pendingOffset + pending.count) / header.unitBytes)
@@ -133,7 +142,10 @@ final class CheckpointWriter: @unchecked Sendable {
       into: Page(start: pending.start + start), children: children, number: number, checkpointID: header.id)
     page.header.pointee.saved = saved
     page.header.pointee.savedEpoch = epoch
-    if pending.count >= 4 * tuning.frameBytes { try flush(to: target) }
+    if pending.count >= tuning.frameBytes {
+      progress(pending.count)
+      try flush(to: target)
+    }
     return saved
   }
 

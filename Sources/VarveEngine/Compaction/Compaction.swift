@@ -22,7 +22,7 @@ final class Compaction: Job {
   private var phase: Phase
   /// How far the old log has been copied.
   private var copied: LogPosition
-  private var checkpoint: (file: StoreFile, version: Version)?
+  private var checkpoint: CheckpointWriter.Draft?
   private var checkpointFailure: (any Error)?
 
   init(_ engine: Engine, of snapshot: RetainedSnapshot, throttle: Throttle) throws {
@@ -71,15 +71,14 @@ final class Compaction: Job {
   }
 
   func cancel() {
-    if let checkpoint { engine.place.checkpoint.discard(checkpoint.file) }
+    if let checkpoint { new.checkpoints.discard(checkpoint) }
     if !hasSwitched { engine.place.discard(new.file) }
   }
 
   /// Written ahead of the switch, so that a kill soon after it does not cost a full replay.
   private func stageCheckpoint() {
     guard MaintenancePolicy(engine.options).deservesCheckpoint(logEnd: new.builder.log.committed.end) else { return }
-    let version = Version(capturing: new)
-    do { checkpoint = (try new.checkpoints.stage(version), version) } catch { checkpointFailure = error }
+    do { checkpoint = try new.checkpoints.draft(Version(capturing: new)) } catch { checkpointFailure = error }
   }
 
   /// Writers earn a third of what is copied, so the gap shrinks however fast they are.
@@ -90,8 +89,7 @@ final class Compaction: Job {
     throttle.advance(creditBytes: (copied.end - start) / 3)
     fraction += (0.99 - fraction) * Double(copied.end - start) / Double(max(1, target - start))
     guard copied.end == target else { return }
-    try new.file.sync()
-    new.syncer.noteSynced(end: new.builder.log.committed.end)
+    try new.syncUnshared()
     if try engine.versions.publishedEnd - copied.end <= frameBytes { phase = .switching }
   }
 
@@ -114,16 +112,15 @@ final class Compaction: Job {
     }
     try engine.place.publish(new.file, replacing: true)
     phase = .switched
-    new.builder.log.growsAhead = true
+    new.builder.log.stopBuffering()
     engine.install(new)
     throttle.release()
   }
 
   private func finish() throws {
     try new.syncer.syncCommits(publishingTo: engine.versions)
-    if let (file, version) = checkpoint {
-      checkpoint = nil
-      try new.checkpoints.publish(file, of: version)
+    if let draft = checkpoint.take() {
+      try new.checkpoints.publish(draft)
     } else {
       // The old one is of no use now, and holds deleted keys.
       try engine.place.checkpoint.remove()

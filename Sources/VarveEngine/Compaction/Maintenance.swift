@@ -21,6 +21,7 @@ final class Maintenance: @unchecked Sendable {
   private let policy: MaintenancePolicy
   private let mode: Tuning.Maintenance
   private let throttle: Throttle = Throttle()
+  let pacer: CheckpointPacer = CheckpointPacer()
 
   private let jobLock: OwnedLock = OwnedLock()
   private var job: (any Job)?
@@ -55,8 +56,9 @@ final class Maintenance: @unchecked Sendable {
 
   /// Called with no lock, once the commit is published.
   @inline(__always)
-  func pace(afterCommitOf byteCount: Int, isWorkDue: Bool) {
+  func pace(afterCommitOf byteCount: Int, retiredBytes: Int, isWorkDue: Bool) {
     if isWorkDue { wake() }
+    if retiredBytes > 0 { pacer.throttle.spend(retiredBytes) }
     if throttle.isEngaged, mode != .manual, !jobLock.isHeldByThisThread { throttle.spend(byteCount) }
   }
 
@@ -121,7 +123,7 @@ final class Maintenance: @unchecked Sendable {
       }
       let checkpoints = snapshot.generation.checkpoints
       guard checkpoints.end < snapshot.version.position.end || checkpoints.isDamaged else { return }
-      job = CheckpointJob(of: snapshot, versions: engine.versions)
+      job = CheckpointJob(of: snapshot, versions: engine.versions, pacer: pacer)
       while job != nil { stepLocked() }
     }
   }
@@ -207,7 +209,7 @@ final class Maintenance: @unchecked Sendable {
         guard let snapshot = healthySnapshot, isCheckpointDue(snapshot.version, of: snapshot.generation) else {
           return false
         }
-        job = CheckpointJob(of: snapshot, versions: engine.versions)
+        job = CheckpointJob(of: snapshot, versions: engine.versions, pacer: pacer)
       }
     } catch {
       let failed = job.take()

@@ -20,7 +20,8 @@ final class Rewrite {
     self.snapshot = snapshot
     self.options = options
     output = try Generation(creating: file, in: place, storeID: snapshot.generation.header.storeID, options: options)
-    output.builder.log.growsAhead = false
+    output.builder.log.startBuffering()
+    output.builder.index.editor.leavesRoom = true
     let position = snapshot.version.position
     output.builder.begin(commit: position.commit, microseconds: position.microseconds)
   }
@@ -40,13 +41,14 @@ final class Rewrite {
         if view.trees[slot].stamp != 0 { try beginKeyspace(in: view) }
       } else {
         if view.commitNumber > 0 { try output.builder.writeFrame(isLast: true) }
+        output.builder.index.editor.leavesRoom = false
         output.baseEnd.store(log.committed.end, ordering: .relaxed)
         try output.syncAndSeal()
         return false
       }
     }
     // One great sync at the end would stall the commits that share the disk.
-    if log.written.end - flushedEnd >= 16 * options.tuning.frameBytes {
+    if log.written.end - flushedEnd >= 32 * options.tuning.frameBytes {
       try output.file.sync()
       flushedEnd = log.written.end
     }

@@ -1,9 +1,9 @@
 import Synchronization
 
-/// Holds writers to the pace of a compaction. They spend credit by the byte, and it earns credit as it advances.
+/// Holds writers to the pace of a job. They spend credit by the byte, and it earns credit as it advances.
 // Unchecked: `lock` guards the variables.
 final class Throttle: @unchecked Sendable {
-  /// A compaction that takes no step for this long holds nobody until it takes one.
+  /// A job that takes no step for this long holds nobody until it takes one.
   private static var patienceSeconds: Int { 1 }
 
   private let engaged: Atomic<Bool> = Atomic(false)

@@ -50,11 +50,7 @@ final class IndexWriter {
       while lead <= Self.lookahead, let next = Record(parsing: records.dropping(scouted)) {
         scouted &+= next.bytes.count
         lead &+= 1
-        if next.slot < trees.count, trees[next.slot].pageBytes >= Self.prefetchFloorBytes,
-          next.bytes.count < records.count
-        {
-          editor.prefetchLeaf(for: next.key, in: trees[next.slot], skipped: lead &- 1)
-        }
+        if next.bytes.count < records.count { prefetchLeaf(for: next, skipped: lead &- 1) }
       }
       guard let record = Record(parsing: records.dropping(done)) else {
         throw Self.unreadable(records.dropping(done), at: offset + done, of: file)
@@ -73,6 +69,17 @@ final class IndexWriter {
     }
   }
 
+  /// Starts fetching the leaves that the first of these records will change.
+  @inline(__always)
+  func prefetchFirstLeaves(for records: Bytes) {
+    var (scouted, lead) = (0, 0)
+    while lead < Self.lookahead, let next = Record(parsing: records.dropping(scouted)) {
+      prefetchLeaf(for: next, skipped: lead)
+      scouted &+= next.bytes.count
+      lead &+= 1
+    }
+  }
+
   /// Undoes everything since `version` was captured.
   func rollBack(to version: Version) {
     for tree in trees.elements { editor.releaseNewPages(under: tree.root) }
@@ -84,6 +91,12 @@ final class IndexWriter {
 
   /// The slot for the next keyspace.
   var vacantSlot: Int { trees.elements.firstIndex { $0.stamp == 0 } ?? trees.count }
+
+  @inline(__always)
+  private func prefetchLeaf(for record: Record, skipped: Int) {
+    guard record.slot < trees.count, trees[record.slot].pageBytes >= Self.prefetchFloorBytes else { return }
+    editor.prefetchLeaf(for: record.key, in: trees[record.slot], skipped: skipped)
+  }
 
   @inline(__always)
   private func isOccupied(_ slot: Int) -> Bool { slot < trees.count && trees[slot].stamp != 0 }

@@ -83,7 +83,10 @@ extension TreeEditor {
     if count <= Self.fewestToSplit || packer.pageBytes(0..<count) <= room { return nil }
     // Ascending keys leave full pages behind them.
     let isLast = inserted == count - 1
-    if isLast, (0..<depth).allSatisfy({ path[$0].index == path[$0].page.count }) { return inserted }
+    if isLast, (0..<depth).allSatisfy({ path[$0].index == path[$0].page.count }) {
+      let roomy = inserted - count / 8
+      return leavesRoom && packer.pageBytes(roomy..<count) <= room ? roomy : inserted
+    }
     let middle = packer.middle(prefixCount: page.prefix.count)
     guard isLast || inserted == 0 else { return middle }
     // A key at the edge may lack the page's prefix, and swell its half without bound. Then it goes alone.

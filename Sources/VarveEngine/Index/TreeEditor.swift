@@ -31,6 +31,8 @@ struct TreeEditor: ~Copyable {
   var arena: PageArena = PageArena()
   var retired: RawList<RetiredPage> = RawList()
   let baseClass: Int
+  /// Whether ascending keys leave an eighth of each page free, so that later keys between them do not each split one.
+  var leavesRoom: Bool = false
   /// From the root to the leaf of the last descent, all writable.
   var path: RawList<Step> = RawList()
   var packer: PagePacker = PagePacker()

@@ -18,7 +18,7 @@ struct Salvage {
     let keyCount = try destination.createStore(accessOf: file) { staged in
       let output = try Generation(creating: staged, in: destination, options: KeyValueStore.Options())
       let salvage = Salvage(builder: output.builder)
-      output.builder.log.growsAhead = false
+      output.builder.log.startBuffering()
       output.builder.begin(commit: 1, microseconds: destination.fileSystem.now())
       try survey.run(progress: progress) { record, value, offset in
         guard try !salvage.keep(record, value: value) else { return }

@@ -12,8 +12,8 @@ final class LogWriter {
   @exclusivity(unchecked) private(set) var highWater: Int
   /// Whether bytes of an unfinished commit may be in the file.
   @exclusivity(unchecked) private(set) var hasFragment: Bool = false
-  /// Off for a rewrite, whose frames are not synced one by one.
-  var growsAhead: Bool = true
+  /// Set while the log is being written for the first time and has no readers.
+  @exclusivity(unchecked) private var buffer: WriteBuffer?
 
   private let file: StoreFile
   private let salt: UInt64
@@ -21,9 +21,7 @@ final class LogWriter {
   private let tuning: Tuning
   private let openedEnd: Int
 
-  /// Zeros are written in small pieces: the page cache sizes its folios by the write, and later small writes and
-  /// syncs pay for the whole folio that they touch.
-  private static var zeroBytes: Int { 16 << 10 }
+  private static var zeroBytes: Int { 64 << 10 }
   nonisolated(unsafe) private static let zeros: UnsafeRawPointer = {
     let zeros = UnsafeMutableRawPointer.allocate(byteCount: zeroBytes, alignment: 16)
     return UnsafeRawPointer(zeros.initializeMemory(as: UInt8.self, repeating: 0, count: zeroBytes))
@@ -47,7 +45,18 @@ final class LogWriter {
   var payloadOffset: Int { written.end + FrameHeader.byteCount }
   var isEmpty: Bool { frame.count == FrameHeader.byteCount && !hasFragment }
 
-  func writeFrame(commit: UInt64, microseconds: Int64, durableEnd: Int, isLast: Bool) throws {
+  /// Until `stopBuffering()`, frames are sure to be in the file only after `flush()`.
+  func startBuffering() { buffer = WriteBuffer(at: written.end, pieceBytes: 8 * tuning.frameBytes) }
+
+  func flush() throws { try buffer?.flush(to: file) }
+
+  /// Call after `flush()`.
+  func stopBuffering() { buffer = nil }
+
+  /// Writes the frame and returns its end. It counts as a fragment until `acceptFrame`.
+  func writeFrame(commit: UInt64, microseconds: Int64, durableEnd: Int, isLast: Bool, isSynced: Bool) throws
+    -> LogPosition
+  {
     let (offset, end) = (written.end, written.end + frame.count)
     guard end < Location.offsetLimit else {
       throw VarveError(.tooLarge, "\(file.path) would pass 16 TiB, the most that one store holds.")
@@ -56,14 +65,19 @@ final class LogWriter {
       flags: isLast ? FrameHeader.lastFlag : 0, payloadCount: payload.count, commit: commit, microseconds: microseconds,
       durableEnd: durableEnd, nonce: nonce, previousCRC: written.headerCRC, payloadCRC: payload.crc())
     header.encode(into: frame.start, salt: salt, offset: offset)
-    if end > allocatedEnd { growTail(past: end) }
+    let isBuffered = buffer != nil
+    if end > allocatedEnd, !isBuffered { growTail(past: end, isSynced: isSynced) }
     hasFragment = true
     highWater = max(highWater, end)
-    try file.write(frame.bytes, at: offset)
+    if isBuffered { try buffer?.append(frame.bytes, to: file) } else { try file.write(frame.bytes, at: offset) }
     allocatedEnd = max(allocatedEnd, end)
-    written = LogPosition(after: header, at: offset)
-    if isLast {
-      committed = written
+    return LogPosition(after: header, at: offset)
+  }
+
+  func acceptFrame(endingAt position: LogPosition) {
+    written = position
+    if position.endsCommit {
+      committed = position
       hasFragment = false
     }
     clearFrame()
@@ -98,18 +112,20 @@ final class LogWriter {
     frame.count = FrameHeader.byteCount
   }
 
-  /// A sync inside written zeros need not change the file's size or its extents, which makes it much cheaper. That
-  /// does not repay the zeros for a large frame. The step follows what this open has written, so that a program
-  /// that commits once pays for little. Failure is no error, as the frame itself may still fit.
+  /// A sync inside written zeros need not change the file's size or its extents, which makes it much cheaper, and so is
+  /// a small write. Neither repays the zeros for a large frame. The step follows what this open has written, so that a
+  /// program that commits once pays for little. Failure is no error, as the frame itself may still fit.
   @inline(never)
-  private func growTail(past end: Int) {
+  private func growTail(past end: Int, isSynced: Bool) {
     let step = tuning.growthStepBytes
-    guard growsAhead, step > 0, frame.count < tuning.largeFrameBytes else { return }
+    guard step > 0, frame.count < (isSynced ? tuning.largeFrameBytes : tuning.largeFrameBytes / 4) else { return }
     let target = end + min(step, max(step / 256, end - openedEnd))
+    // The page cache sizes its folios by the write, and a sync pays for the whole folio that a small commit touches.
+    let pieceBytes = isSynced && frame.count < 4096 ? Self.zeroBytes / 4 : Self.zeroBytes
     var offset = end
     highWater = max(highWater, target)
     while offset < target {
-      let count = min(Self.zeroBytes - offset % Self.zeroBytes, target - offset)
+      let count = min(pieceBytes - offset % pieceBytes, target - offset)
       guard (try? file.write(Bytes(start: Self.zeros, count: count), at: offset)) != nil else { return }
       offset += count
       allocatedEnd = offset

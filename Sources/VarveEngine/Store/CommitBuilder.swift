@@ -69,12 +69,17 @@ final class CommitBuilder {
   }
 
   /// Writes the records gathered so far. The last frame makes the commit.
-  func writeFrame(isLast: Bool) throws {
-    try updateIndex()
-    try failing {
+  func writeFrame(isLast: Bool, isSynced: Bool = false) throws {
+    if let failure { throw failure }
+    // The first leaves arrive from memory while the system call runs, which is most of what a small commit waits for.
+    index.prefetchFirstLeaves(for: log.payload.dropping(appliedCount))
+    let end = try failing {
       try syncer.checkHealth()
-      try log.writeFrame(commit: commit, microseconds: microseconds, durableEnd: syncer.durableEnd, isLast: isLast)
+      return try log.writeFrame(
+        commit: commit, microseconds: microseconds, durableEnd: syncer.durableEnd, isLast: isLast, isSynced: isSynced)
     }
+    try updateIndex()
+    log.acceptFrame(endingAt: end)
     appliedCount = 0
   }
 
@@ -100,8 +105,8 @@ final class CommitBuilder {
   }
 
   @inline(__always)
-  private func failing(_ step: () throws -> Void) throws {
-    do { try step() } catch {
+  private func failing<R>(_ step: () throws -> R) throws -> R {
+    do { return try step() } catch {
       failure = VarveError(error)
       throw error
     }

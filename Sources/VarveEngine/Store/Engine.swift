@@ -56,14 +56,16 @@ final class Engine: @unchecked Sendable {
       return
     }
     let start = builder.log.committed.end
-    do { try builder.writeFrame(isLast: true) } catch { throw abandon(because: error) }
+    let isDurable = durability.isSynced && !isEphemeral
+    do { try builder.writeFrame(isLast: true, isSynced: isDurable) } catch { throw abandon(because: error) }
+    let retiredBytes = maintenance.pacer.cost(of: builder.index.editor.retired.elements)
     let version = versions.append(capturing: generation)
     let byteCount = version.position.end - start
     let isWorkDue = maintenance.noteCommit(version, of: generation)
-    let ticket = syncer.submit(version, isDurable: durability.isSynced && !isEphemeral, to: versions)
+    let ticket = syncer.submit(version, isDurable: isDurable, to: versions)
     writeLock.unlock()
     if let ticket { try syncer.wait(for: ticket, publishingTo: versions) }
-    maintenance.pace(afterCommitOf: byteCount, isWorkDue: isWorkDue)
+    maintenance.pace(afterCommitOf: byteCount, retiredBytes: retiredBytes, isWorkDue: isWorkDue)
   }
 
   /// Undoes the write and lets go of the lock. Returns the error to throw, which is the caller's own if it was that.

@@ -61,12 +61,17 @@ final class Generation: @unchecked Sendable {
       writtenEnd: log.written.end, unwritten: log.frame.bytes, commitNumber: builder.commit)
   }
 
-  /// Syncs and seals a log that has no other users yet.
-  func syncAndSeal() throws {
-    let end = builder.log.committed.end
+  /// Syncs a log that has no other users yet.
+  func syncUnshared() throws {
+    try builder.log.flush()
     try file.sync()
-    syncer.noteSynced(end: end)
-    try seals.write(syncedEnd: end, to: file)
+    syncer.noteSynced(end: builder.log.committed.end)
+  }
+
+  /// The same, and seals it.
+  func syncAndSeal() throws {
+    try syncUnshared()
+    try seals.write(syncedEnd: builder.log.committed.end, to: file)
   }
 
   /// Without a mapping, reads use `pread`.
