@@ -78,6 +78,16 @@ struct AsyncSaveTests {
     expectEqual(try context.pendingChanges().description, "Note: 1 inserted; Account: 1 inserted")
   }
 
+  @Test func anEditTakenBackDuringAFailedSaveIsGone() async throws {
+    try store.add(Account(id: 1, balance: 1))
+    try context.update(Account.self, id: 1) { $0.balance = -1 }
+    let save = try await whileSaving { try context.update(Account.self, id: 1) { $0.balance = 1 } }
+    await #expect(throws: VarveError.self) { try await save.value }
+    try store.edit { try $0.upsert(Account(id: 1, balance: 2)) }
+    expectEqual(try context.fetch(Account.self, id: 1)?.balance, 2)
+    expectEqual(try await context.save().isEmpty, true)
+  }
+
   @Test func aRollbackDuringASaveDropsOnlyWhatWasNotSent() async throws {
     try context.insert(Note(id: 1))
     let save = try await whileSaving {

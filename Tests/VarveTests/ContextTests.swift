@@ -33,9 +33,6 @@ struct ContextTests {
     expectError(.notFound, "Note", "9") { try context.update(Note.self, id: 9) { _ in } }
     expectError(.invalid, "id") { try context.update(Note.self, id: 1) { $0.id = 3 } }
     expectError(.invalid, "id") { try context.update(from: Note(id: 1), to: Note(id: 2)) }
-    expectError(.tooLarge) {
-      try ObjectStore.inMemory(entities: [Named.self]).add(Named(id: .init(repeating: "x", count: 2000)))
-    }
     #expect(throws: UserError.self) {
       try context.update(Note.self, id: 1) {
         $0.stars = 1
@@ -229,8 +226,4 @@ struct ContextTests {
     }
     expectEqual(try context.pendingChanges().inserted(Note.self), [3])
   }
-}
-
-private struct Named: Entity {
-  var id: String
 }

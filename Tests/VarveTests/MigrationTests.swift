@@ -118,15 +118,78 @@ struct MigrationTests {
     try scratch.launch([Note.self]) { store in
       try store.write { for id in 3...1000 { try $0.insert(Note(id: id, text: String(repeating: "x", count: 1500))) } }
     }
-    let fractions = Shared<[Double]>([])
+    let reports = Shared<[Migration.Progress]>([])
     var options = ObjectStore.Options()
-    options.migrationProgress = { progress in fractions.change { $0.append(progress.fraction) } }
+    options.migrationProgress = { progress in reports.change { $0.append(progress) } }
     let migration = Migration("v2") {
       try $0.transform("Note") { $0["stars"] = .integer(Int128($0["stars"]?.int ?? 0) + 1) }
     }
     try scratch.launch([Note.self], migrations: [migration], options: options) { store in
       expectEqual(try store.all(Note.self).map(\.stars).reduce(0, +), 1001)
     }
-    #expect(fractions.value.count > 3 && fractions.value == fractions.value.sorted() && fractions.value.last == 1)
+    for pass in 1...2 {
+      let fractions = reports.value.filter { ($0.migration, $0.entity, $0.pass) == ("v2", "Note", pass) }.map(
+        \.fraction)
+      #expect(fractions.count > 3 && fractions == fractions.sorted() && fractions.last == 1)
+    }
+  }
+
+  @Test func aRefusalAfterRowsHaveReachedTheFileLeavesItUnchanged() throws {
+    var random = SeededGenerator(state: 1)
+    try scratch.launch([Note.self]) { store in
+      try store.write { context in
+        for id in 3...1000 { try context.insert(Note(id: id, text: String(repeating: "\(random.next())", count: 40))) }
+      }
+    }
+    let migration = Migration("v2") { try $0.transform("Note") { $0["stars"] = $0["id"] == 1000 ? "many" : 7 } }
+    scratch.expectRefusal([Note.self], migrations: [migration], saying: "Note 1000 does not decode")
+  }
+
+  @Test func aStepThatStopsHalfwayFailsTheMigrationEvenIfCaught() throws {
+    let before = scratch.bytes
+    let careless = Migration("v2") { migrator in
+      try? migrator.transform("Note") { row in
+        guard row["id"] == 1 else { throw UserError() }
+        row["id"] = 9
+      }
+    }
+    #expect(throws: UserError.self) { try scratch.launch([Note.self], migrations: [careless]) }
+    expectEqual(scratch.bytes, before)
+  }
+
+  @Test func aMigratorCannotBeKept() throws {
+    nonisolated(unsafe) var kept: Migrator?
+    try scratch.launch([Note.self], migrations: [Migration("v2") { kept = $0 }])
+    expectError(.closed, "v2") { try kept?.dropField("text", in: "Note") }
+    expectError(.closed, "v2") { try kept?.transform("Nobody") { _ in } }
+  }
+
+  @Test(arguments: [true, false])
+  func laterStepsSeeWhatATransformLeft(skipsVersions: Bool) throws {
+    struct Middle: Entity {
+      var id: Int
+      var old: String
+      static let entityName = "Note"
+    }
+    struct Last: Entity, Equatable {
+      var id: Int
+      var text: String
+      var stars: Int
+      static let entityName = "Note"
+      static var rules: [Rule<Self>] { [.defaults(Last(id: 0, text: "", stars: 4))] }
+    }
+    let migrations = [
+      Migration("v2") {
+        try $0.transform("Note") { $0 = ["id": .integer(Int128($0["id"]?.int ?? 0) + 1), "old": $0["text"] ?? .null] }
+      },
+      Migration("v3") { migrator in
+        try migrator.renameField("old", to: "text", in: "Note")
+        try migrator.insert(["id": 1, "text": "new"], into: "Note")
+      },
+    ]
+    if !skipsVersions { try scratch.launch([Middle.self], migrations: [migrations[0]]) }
+    try scratch.launch([Last.self], migrations: migrations) { store in
+      expectEqual(try store.all(Last.self), zip(1..., ["new", "one", "two"]).map { Last(id: $0, text: $1, stars: 4) })
+    }
   }
 }

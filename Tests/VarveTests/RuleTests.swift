@@ -99,6 +99,40 @@ struct RuleTests {
     expectEqual(try store.all(Book.self).map(\.rating), [3, 5])
   }
 
+  @Test func upsertFindsANamedRuleOnAComputedProperty() throws {
+    struct Tag: Entity {
+      var id: Int
+      var text: String
+      var folded: String { text.lowercased() }
+      static var rules: [Rule<Self>] { [.unique(\.folded, named: "folded 1")] }
+    }
+    let context = try ObjectStore.inMemory(entities: [Tag.self]).newContext()
+    try context.insert(Tag(id: 1, text: "Swift"))
+    expectEqual(try context.upsert(Tag(id: 2, text: "SWIFT"), on: \.folded).id, 1)
+  }
+
+  @Test func findOrCreateInOneUnsavedContextDoesLinearWork() throws {
+    struct Word: Entity {
+      static let looks = Shared(0)
+      var id: Int
+      var text: String
+      /// Counts how often the engine looks at an object.
+      var key: String {
+        Self.looks.change { $0 += 1 }
+        return text
+      }
+      static var rules: [Rule<Self>] { [.unique(\.key, named: "key")] }
+    }
+    let context = try ObjectStore.inMemory(entities: [Word.self]).newContext()
+    let count = 3000
+    for number in 0..<count {
+      let text = "word \(number * 7919 % 2000)"
+      if try context.first(Word.where(\.key == text)) == nil { try context.insert(Word(id: number, text: text)) }
+    }
+    expectEqual(try context.save().inserted(Word.self).count, 2000)
+    #expect((2000..<4 * count).contains(Word.looks.value))
+  }
+
   @Test func aFailedCheckNamesTheEntityIDAndRule() throws {
     try context.update(Book.self, id: 10) { $0.rating = 6 }
     expectError(.invalid, "Book 10", "rating is 1 to 5") { try context.save() }

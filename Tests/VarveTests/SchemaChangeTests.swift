@@ -169,6 +169,51 @@ struct SchemaChangeTests {
     scratch.expectRefusal([Original.self], saying: "Person.level")
   }
 
+  @Test func anEnumMayGainCasesButNotLoseThem() throws {
+    struct Holder<Value: Codable & Sendable>: Person {
+      var id: Int
+      var value: Value
+    }
+    enum Two: String, Codable { case a, b }
+    enum Three: String, Codable { case c, b, a }
+    enum Shape: Codable {
+      case dot
+      case line(Int)
+    }
+    enum Dot: Codable { case dot }
+    try scratch.launch([Holder<Two>.self]) { try $0.add(Holder(id: 1, value: Two.b)) }
+    try scratch.launch([Holder<Three>.self]) { expectEqual(try $0.all(Holder<Three>.self).map(\.value), [.b]) }
+    scratch.expectRefusal([Holder<Two>.self], saying: "Person.value is stored as (\"a\" | \"b\" | \"c\")", "transform")
+    try scratch.launch([Holder<String>.self]) { expectEqual(try $0.all(Holder<String>.self).map(\.value), ["b"]) }
+    scratch.expectRefusal([Holder<Three>.self], saying: "Person.value is stored as String")
+
+    let other = try Scratch()
+    try other.launch([Holder<Shape>.self])
+    other.expectRefusal([Holder<Dot>.self], saying: "Person.value", "line")
+  }
+
+  @Test func aChangeThatTheRecordedTypesCannotJudgeIsJudgedByTheRows() throws {
+    struct Holder<Value: Codable & Sendable>: Person {
+      var id: Int
+      var value: Value
+    }
+    struct Tree: Codable { var name = "", children: [Tree] = [] }
+    struct Weighed: Codable { var name = "", children: [Weighed] = [], weight = 1 }
+    struct Noted: Codable { var name = "", children: [Noted] = [], note: String? }
+    struct Empty: Codable {}
+    struct Defaulted: Person {
+      var id: Int
+      var value = Weighed()
+      static var rules: [Rule<Self>] { [.defaults(Defaulted(id: 0))] }
+    }
+    try scratch.launch([Holder<Tree>.self]) { store in
+      for id in 1...3 { try store.add(Holder(id: id, value: Tree(children: id == 2 ? [Tree()] : []))) }
+    }
+    scratch.expectRefusal([Defaulted.self], saying: "Person 2 does not decode")
+    scratch.expectRefusal([Holder<Empty>.self], saying: "value.children")
+    try scratch.launch([Holder<Noted>.self]) { expectEqual(try $0.all(Holder<Noted>.self)[1].value.children.count, 1) }
+  }
+
   @Test func indexesComeAndGoWithoutGoingStale() throws {
     try scratch.launch([Word<Indexed>.self]) { try $0.add(Word<Indexed>(id: 1, text: "a")) }
     try scratch.launch([Word<Plain>.self]) { store in
@@ -214,12 +259,12 @@ struct SchemaChangeTests {
     struct First: Person {
       var id: Int
       var code = Barcode()
-      var name: String
+      var name: String?
     }
     struct Second: Person {
       var id: Int
       var code = Barcode()
-      var name: String
+      var name: String?
       var level: Int
       static var rules: [Rule<Self>] { [.defaults(Second(id: 0, name: "", level: 4))] }
     }
@@ -227,9 +272,11 @@ struct SchemaChangeTests {
       var id: Int
       var code = Barcode()
     }
-    try scratch.launch([First.self]) { try $0.add(First(id: 1, name: "Ada")) }
+    try scratch.launch([First.self]) { try $0.add(First(id: 1), First(id: 2, name: "Ada"), First(id: 3)) }
     scratch.expectRefusal([Nameless.self], saying: "dropField(\"name\"")
-    for _ in 1...2 { try scratch.launch([Second.self]) { expectEqual(try $0.all(Second.self).map(\.level), [4]) } }
+    for _ in 1...2 {
+      try scratch.launch([Second.self]) { expectEqual(try $0.all(Second.self).map(\.level), [4, 4, 4]) }
+    }
   }
 
   @Test func theStoredModelCanBeReadWithoutItsTypes() throws {

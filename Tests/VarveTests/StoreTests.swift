@@ -30,6 +30,60 @@ struct StoreTests {
     expectEqual(scratch.bytes, foreign)
   }
 
+  @Test(.enabled(if: geteuid() != 0, "Root may open any file."))
+  func aFileWithoutPermissionIsNamed() throws {
+    try scratch.launch([Note.self])
+    let before = scratch.bytes
+    try FileManager.default.setAttributes([.posixPermissions: 0o400], ofItemAtPath: scratch.path)
+    expectError(.io, "test.varve", "ermission") { try open() }
+    expectEqual(try open(readOnly: true).all(Note.self), [])
+    expectEqual(scratch.bytes, before)
+  }
+
+  @Test(arguments: Backend.allCases)
+  func objectsPastTheLimitsAreRefusedAtOnce(backend: Backend) throws {
+    struct Tree: Entity {
+      var id: String
+      var children: [Tree] = []
+    }
+    let fixture = try backend.open([Tree.self])
+    let context = fixture.store.newContext()
+    let deep = (0..<128).reduce(Tree(id: "")) { child, _ in Tree(id: "", children: [child]) }
+    expectError(.tooLarge, "128") { try context.insert(deep) }
+    expectError(.tooLarge, "id") { try context.insert(Tree(id: String(repeating: "x", count: 2000))) }
+    expectEqual(context.hasChanges, false)
+  }
+
+  @Test func aTornTailIsDroppedAndReported() throws {
+    try scratch.launch([Note.self]) { try $0.add(Note(id: 1)) }
+    let whole = try #require(scratch.bytes)
+    try (whole + Data("half of a commit".utf8)).write(to: URL(filePath: scratch.path))
+    let store = try open()
+    expectEqual([store.droppedTail?.offset, store.droppedTail?.byteCount], [whole.count, 16])
+    expectEqual(try store.all(Note.self), [Note(id: 1)])
+  }
+
+  @Test func aRefusedCloseLeavesTheFeedRunning() async throws {
+    let store = try open()
+    let feed = store.saves()
+    try store.edit { _ in expectError(.invalid) { try store.close() } }
+    try store.compact { _ in expectError(.invalid) { try store.close() } }
+    try store.add(Note(id: 1))
+    try store.close()
+    expectEqual(await feed.reduce(into: []) { $0 += $1.inserted(Note.self) }, [1])
+  }
+
+  @Test func aReaderNoticesThatItsFileIsNowAnotherStore() throws {
+    var options = ObjectStore.Options()
+    options.storage.isReadOnly = true
+    try scratch.launch([Note.self, Account.self]) { try $0.add(Note(id: 1), Account(id: 1, balance: 1)) }
+    let reader = try ObjectStore(path: scratch.path, entities: [Note.self, Account.self], options: options)
+    expectEqual(try reader.all(Note.self).count, 1)
+    try FileManager.default.removeItem(atPath: scratch.path)
+    try scratch.launch([Note.self, Account.self]) { try $0.add(Account(id: 1, balance: 1), Note(id: 1)) }
+    expectError(.schemaMismatch, "replaced") { try reader.refresh() }
+  }
+
   @Test func anEmptyFileBecomesANewStoreAlsoByURL() throws {
     let url = URL(filePath: scratch.folder + "/my notes%20.varve")
     try Data().write(to: url)

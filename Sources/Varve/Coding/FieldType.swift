@@ -17,6 +17,8 @@ indirect enum FieldType: Hashable, Codable, Sendable {
   case record([Field])
   /// An enum without raw values. Each case is a record of its payload.
   case choice([Field])
+  /// An enum with raw values of a type. They are listed as JSON, sorted.
+  case oneOf(FieldType, [String])
 
   var isOptional: Bool {
     if case .optional = self { true } else { false }
@@ -40,6 +42,10 @@ indirect enum FieldType: Hashable, Codable, Sendable {
       storedFields.allSatisfy { stored in fields.first { $0.name == stored.name }?.type.canRead(stored.type) ?? true }
     case (.choice(let cases), .choice(let storedCases)):
       storedCases.allSatisfy { stored in cases.first { $0.name == stored.name }?.type.canRead(stored.type) ?? false }
+    case (.oneOf(let type, let values), .oneOf(let stored, let storedValues)):
+      type.canRead(stored) && Set(values).isSuperset(of: storedValues)
+    case (_, .oneOf(let stored, _)):
+      canRead(stored)
     default:
       self == stored
     }
@@ -65,6 +71,7 @@ extension FieldType: CustomStringConvertible {
     case .set(let type): "Set<\(type)>"
     case .dictionary(let key, let value): "[\(key): \(value)]"
     case .record(let fields): "{" + fields.map { "\($0.name): \($0.type)" }.joined(separator: ", ") + "}"
+    case .oneOf(_, let values): "(" + values.joined(separator: " | ") + ")"
     case .choice(let cases):
       "(" + cases.map { $0.type == .record([]) ? $0.name : "\($0.name) \($0.type)" }.joined(separator: " | ") + ")"
     }

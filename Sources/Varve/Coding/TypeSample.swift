@@ -80,7 +80,9 @@ final class Sampler {
 
     var result = attempt(type)
     if let choice = choice(of: type, after: result) { return choice }
-    if let cases = Self.cases(of: type), !cases.isEmpty { return (cases[variant % cases.count], result.node.type) }
+    if let cases = Self.cases(of: type), !cases.isEmpty {
+      return (cases[variant % cases.count], Self.enumType(of: type, raw: result.node.type))
+    }
     while result.value == nil && !result.lacksPart && variant < firstVariant + Self.texts.count {
       variant += 1
       result = attempt(type)
@@ -110,6 +112,13 @@ final class Sampler {
     guard !values.isEmpty else { return nil }
     let cases = zip(keys, attempts).map { FieldType.Field(name: $0, type: $1.node.type(ofField: $0)) }
     return (values[variant % values.count], .choice(cases))
+  }
+
+  /// Only an enum's cases are listed, since the `allCases` of another type need not be all of its values.
+  private static func enumType<T>(of type: T.Type, raw: FieldType) -> FieldType {
+    guard let cases = PlainEnum.cases(of: type) else { return raw }
+    let values = cases.compactMap { value in (value as? any Encodable).flatMap { try? StoredValue(encoding: $0).json } }
+    return values.count == cases.count ? .oneOf(raw, values.sorted()) : raw
   }
 
   private static func cases<T>(of type: T.Type) -> [T]? {

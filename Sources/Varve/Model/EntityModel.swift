@@ -64,6 +64,11 @@ final class EntityModel: Sendable {
     return models
   }
 
+  /// The entity and id, for messages.
+  func describe(_ key: Bytes) -> String {
+    "\(name) \(KeyEncoding.describe(Array(key)))"
+  }
+
   private init<E: Entity>(_ type: E.Type) throws {
     let name = E.entityName
     try SchemaNames.validate(entityName: name)

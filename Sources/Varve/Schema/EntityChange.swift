@@ -31,17 +31,27 @@ struct EntityChange {
     stored = state.model[model.name]
     defaults = state.model.defaults[model.name]
     needsRewrite = stored != nil && state.touched.contains(model.name)
-    guard let stored else { return }
-    guard stored.hasKnownFields, model.stored.hasKnownFields else {
-      try learnFromRows(catalog: catalog, view: view)
-      return
-    }
-    guard stored.fields != model.stored.fields else { return }
-    defaults = defaults ?? []
+    guard let stored, let rows = view.keyspace(named: model.keyspaceName) else { return }
+    let differs = stored.fields != model.stored.fields || stored.hasKnownFields != model.stored.hasKnownFields
+    if differs { defaults = defaults ?? [] }
     changedFields = Set(model.stored.fields.filter { !stored.fields.contains($0) }.map(\.name))
-    compare(stored.fields, with: model.stored.fields, at: [])
-    // A transform may have made any change, so there the rows themselves are judged, as they are rewritten.
-    if state.transformed.contains(model.name) { problems = [] }
+    var isDoubtful = differs
+    if stored.hasKnownFields, model.stored.hasKnownFields {
+      guard differs else { return }
+      compare(stored.fields, with: model.stored.fields, at: [])
+      // A transform may have made any change, so there the rows themselves are judged, as they are rewritten.
+      if state.transformed.contains(model.name) { problems = [] }
+      isDoubtful = stored.fields.contains { old in
+        model.stored.fields.contains {
+          $0.name == old.name && $0 != old && ($0.type.hasUnknownPart || old.type.hasUnknownPart)
+        }
+      }
+    } else {
+      try learnFromExamples(in: rows, catalog: catalog, view: view)
+    }
+    if isDoubtful, problems.isEmpty, !needsRewrite {
+      try RowAudit(model: model, defaults: defaults, catalog: catalog).checkRows(in: rows, view: view)
+    }
   }
 
   private mutating func compare(
@@ -108,24 +118,34 @@ struct EntityChange {
     path.filter { $0 != FieldDefault.anyElement }.joined(separator: ".")
   }
 
-  /// For a type whose fields are not known: compares it with its oldest and newest objects instead.
-  private mutating func learnFromRows(catalog: ShapeCatalog, view: StoreView) throws {
-    guard let keyspace = view.keyspace(named: model.keyspaceName) else { return }
+  /// For a type whose fields are not known: compares it with its first and last rows instead.
+  private mutating func learnFromExamples(in rows: Keyspace, catalog: ShapeCatalog, view: StoreView) throws {
     for reversed in [false, true] {
-      try view.scan(.all, in: keyspace, reversed: reversed) { key, row in
-        let codec = try RowCodec(entityName: model.name, catalog: catalog, defaults: defaults ?? [])
-        var fields = try codec.untyped(row)
+      try view.scan(.all, in: rows, reversed: reversed) { key, row in
+        let fields = try RowCodec(entityName: model.name, catalog: catalog, defaults: defaults ?? []).untyped(row)
         for (name, value) in model.sample?.fields ?? [] where fields[name] == nil {
-          fields[name] = value
           freeze(value, at: [name])
           changedFields.insert(name)
         }
-        let object = try RowAudit.object(from: fields, key: key, model: model)
-        for (name, value) in try StoredRow(encoding: object).fields where fields[name] == nil && value == .null {
-          freeze(.null, at: [name])
+        let audit = try RowAudit(model: model, defaults: defaults, catalog: catalog)
+        for (name, value) in try audit.fields(ofExample: row, key: key).fields {
+          if value == .null, fields[name] == nil, model.sample?[name] == nil { freeze(.null, at: [name]) }
         }
         return false
       }
+    }
+  }
+}
+
+extension FieldType {
+  /// Whether values may hold something that this type does not describe, as those of a recursive type do.
+  fileprivate var hasUnknownPart: Bool {
+    switch self {
+    case .unknown: true
+    case .optional(let type), .array(let type), .set(let type): type.hasUnknownPart
+    case .dictionary(let key, let value): key.hasUnknownPart || value.hasUnknownPart
+    case .record(let fields), .choice(let fields): fields.contains { $0.type.hasUnknownPart }
+    default: false
     }
   }
 }

@@ -5,11 +5,13 @@
 /// List every migration when you open the store, oldest first. Those that it has not had run in one atomic commit.
 /// A new store skips them all.
 public struct Migration: Sendable {
-  /// How far one step of a migration has come.
+  /// How far a migration has come. Each step makes a pass over an entity's rows, and a last pass checks them.
   public struct Progress: Hashable, Sendable {
     /// The migration's name.
     public let migration: String
-    /// The entity whose rows the step is working through.
+    /// The number of the pass, counted from 1 through all the migrations of one launch.
+    public let pass: Int
+    /// The entity whose rows the pass is working through.
     public let entity: String
     /// The part of those rows that is done, from 0 to 1.
     public let fraction: Double
@@ -29,8 +31,18 @@ public struct Migration: Sendable {
 /// The stored model as migrations have left it so far.
 struct MigrationState {
   var model: StoredModel
+  let progress: (@Sendable (Migration.Progress) -> Void)?
+  var passCount: Int = 0
   /// The entities whose rows were rewritten, moved or dropped.
   var touched: Set<String> = []
   /// The entities whose recorded field types no longer say what their rows hold.
   var transformed: Set<String> = []
+
+  /// Returns what to call as the pass advances.
+  mutating func beginPass(of migration: String, over entity: String) -> (Double) -> Void {
+    passCount += 1
+    return { [progress, passCount] in
+      progress?(Migration.Progress(migration: migration, pass: passCount, entity: entity, fraction: $0))
+    }
+  }
 }

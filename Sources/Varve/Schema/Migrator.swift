@@ -6,32 +6,30 @@
 public final class Migrator {
   private let name: String
   private let catalog: ShapeCatalog
-  private let progress: (@Sendable (Migration.Progress) -> Void)?
   private var state: MigrationState
   /// Nil once the closure has returned.
   private var lentTransaction: UnsafeMutablePointer<Transaction>?
   /// The entities that a step is working through, which a step nested in its closure must not change.
   private var busyEntities: [String] = []
+  /// The error that stopped a step halfway. It fails the migration even if the closure catches it.
+  private var failure: (any Error)?
 
-  private init(
-    name: String, state: MigrationState, catalog: ShapeCatalog, progress: (@Sendable (Migration.Progress) -> Void)?
-  ) {
+  private init(name: String, state: MigrationState, catalog: ShapeCatalog) {
     self.name = name
     self.state = state
     self.catalog = catalog
-    self.progress = progress
   }
 
   static func run(
-    _ migration: Migration, state: inout MigrationState, catalog: ShapeCatalog, in transaction: inout Transaction,
-    progress: (@Sendable (Migration.Progress) -> Void)?
+    _ migration: Migration, state: inout MigrationState, catalog: ShapeCatalog, in transaction: inout Transaction
   ) throws {
-    let migrator = Migrator(name: migration.name, state: state, catalog: catalog, progress: progress)
+    let migrator = Migrator(name: migration.name, state: state, catalog: catalog)
     try withUnsafeMutablePointer(to: &transaction) { transaction in
       migrator.lentTransaction = transaction
       defer { migrator.lentTransaction = nil }
       try migration.steps(migrator)
     }
+    if let failure = migrator.failure { throw failure }
     state = migrator.state
   }
 
@@ -40,11 +38,14 @@ public final class Migrator {
     let (parent, oldName) = locate(field, in: entity)
     let prefix = parent.map { $0 + "." }.joined()
     let newName = newName.hasPrefix(prefix) ? String(newName.dropFirst(prefix.count)) : newName
-    guard oldName != newName, mayHave(parent + [oldName], in: entity) else { return }
+    guard oldName != newName, try mayHave(parent + [oldName], in: entity) else { return }
     let taken = refusal("cannot rename \(entity).\(field) to \(newName), which exists. Drop or rename that first.")
+    let isRecordExact = !state.transformed.contains(entity)
     try state.model[entity]?.fields.editRecords(at: parent[...]) { fields in
+      guard fields.contains(where: { $0.name == oldName }) else { return }
+      if isRecordExact, fields.contains(where: { $0.name == newName }) { throw taken }
+      fields.removeAll { $0.name == newName }
       guard let position = fields.firstIndex(where: { $0.name == oldName }) else { return }
-      guard !fields.contains(where: { $0.name == newName }) else { throw taken }
       fields[position] = FieldType.Field(name: newName, type: fields[position].type)
     }
     try rewrite(entity) { row in
@@ -59,7 +60,7 @@ public final class Migrator {
   /// Removes a field and its values.
   public func dropField(_ field: String, in entity: String) throws {
     let (parent, name) = locate(field, in: entity)
-    guard mayHave(parent + [name], in: entity) else { return }
+    guard try mayHave(parent + [name], in: entity) else { return }
     state.model[entity]?.fields.editRecords(at: parent[...]) { $0.removeAll { $0.name == name } }
     try rewrite(entity) { $0.editRecords(at: parent[...]) { $0[name] = nil } }
   }
@@ -69,16 +70,28 @@ public final class Migrator {
   /// Declare a default here too if it has changed since, or if a later step reads the field.
   public func addField(_ field: String, default value: StoredValue, in entity: String) throws {
     let (parent, name) = locate(field, in: entity)
-    guard state.model[entity]?.fields.contain(parent + [name]) == false else { return }
-    state.model[entity]?.fields.editRecords(at: parent[...]) { $0.append(FieldType.Field(name: name, type: .unknown)) }
+    try requireIdle(entity)
+    guard let isRecorded = state.model[entity]?.fields.contain(parent + [name]),
+      !isRecorded || state.transformed.contains(entity)
+    else { return }
+    state.model[entity]?.fields.editRecords(at: parent[...]) { fields in
+      if !isRecorded { fields.append(FieldType.Field(name: name, type: .unknown)) }
+    }
     try rewrite(entity) { $0.editRecords(at: parent[...]) { $0[name] = $0[name] ?? value } }
   }
 
   /// Changes every row of an entity, in bounded memory. It may change field types, and ids.
   public func transform(_ entity: String, _ change: (inout StoredRow) throws -> Void) throws {
-    guard state.model[entity] != nil else { return }
+    try requireIdle(entity)
+    guard let stored = state.model[entity] else { return }
     state.transformed.insert(entity)
-    try rewrite(entity, change)
+    var unseen = stored.fields.map(\.name)
+    try rewrite(entity) { row in
+      try change(&row)
+      unseen.removeAll { row[$0] != nil }
+    }
+    // A field that no row has any longer is gone, so a later version may add it anew.
+    state.model[entity]?.fields.removeAll { unseen.contains($0.name) }
   }
 
   /// Reads every row of an entity, in id order. `body` may insert rows into other entities.
@@ -112,15 +125,18 @@ public final class Migrator {
   public func deleteRows(in entity: String, where shouldDelete: (StoredRow) throws -> Bool) throws {
     try requireIdle(entity)
     let codec = try state.model.codec(for: entity, catalog: catalog)
-    try visit(entity) { key, row, keyspace in
-      guard try shouldDelete(codec.untyped(row)) else { return }
-      try transaction().pointee.delete(key, in: keyspace)
-      state.touched.insert(entity)
+    try allOrNothing {
+      try visit(entity) { key, row, keyspace in
+        guard try shouldDelete(codec.untyped(row)) else { return }
+        try transaction().pointee.delete(key, in: keyspace)
+        state.touched.insert(entity)
+      }
     }
   }
 
   /// Gives an entity a new name. Indexes and references follow.
   public func renameEntity(_ entity: String, to newName: String) throws {
+    try requireIdle(entity)
     try SchemaNames.validate(entityName: newName)
     guard var renamed = state.model[entity], entity != newName else { return }
     guard state.model[newName] == nil else {
@@ -128,7 +144,7 @@ public final class Migrator {
     }
     (renamed.name, renamed.indexes) = (newName, [])
     let destination = try transaction().pointee.createKeyspace(renamed.keyspaceName)
-    try visit(entity) { key, row, _ in try transaction().pointee.put(key, row, in: destination) }
+    try allOrNothing { try visit(entity) { key, row, _ in try transaction().pointee.put(key, row, in: destination) } }
     state.model[newName] = renamed
     state.model.defaults[newName] = state.model.defaults[entity]
     state.touched.insert(newName)
@@ -152,16 +168,28 @@ public final class Migrator {
 
   /// Writes each row back with its frozen defaults filled in, after which the entity needs none.
   private func rewrite(_ entity: String, _ change: (inout StoredRow) throws -> Void) throws {
-    try requireIdle(entity)
     let codec = try state.model.codec(for: entity, catalog: catalog)
-    try visit(entity) { key, bytes, keyspace in
-      var row = try codec.untyped(bytes)
-      try change(&row)
-      let changed = try codec.encode(untyped: row)
-      if !changed.elementsEqual(bytes) { try transaction().pointee.put(key, changed, in: keyspace) }
+    var mover = RowMover(entity: entity)
+    try allOrNothing {
+      try visit(entity) { key, bytes, keyspace in
+        var row = try codec.untyped(bytes)
+        let oldID = row["id"]
+        try change(&row)
+        let newKey = try row["id"].flatMap { $0 == oldID ? nil : try KeyEncoding.idKey(untyped: $0) }
+        let newRow = try codec.encode(untyped: row)
+        try mover.replace(bytes, at: key, with: newRow, at: newKey, in: keyspace, of: &transaction().pointee)
+      }
+      try mover.finish(in: &transaction().pointee)
     }
     state.model.defaults[entity] = []
     state.touched.insert(entity)
+  }
+
+  private func allOrNothing(_ step: () throws -> Void) throws {
+    do { try step() } catch {
+      failure = failure ?? error
+      throw error
+    }
   }
 
   private func visit(_ entity: String, _ body: (_ key: Bytes, _ row: Bytes, Keyspace) throws -> Void) throws {
@@ -169,10 +197,11 @@ public final class Migrator {
     guard let keyspace = transaction.pointee.keyspace(named: SchemaNames.rowKeyspace(entity: entity)) else { return }
     busyEntities.append(entity)
     defer { busyEntities.removeLast() }
+    let progress = state.beginPass(of: name, over: entity)
     var batches = try PairBatches(keyspace: keyspace, view: transaction.pointee.view())
     while let batch = try batches.next(in: transaction.pointee.view()) {
       for (key, row) in batch { try body(key, row, keyspace) }
-      progress?(Migration.Progress(migration: name, entity: entity, fraction: batches.fractionDone))
+      progress(batches.fractionDone)
     }
   }
 
@@ -184,7 +213,8 @@ public final class Migrator {
   }
 
   /// False only if no row can have the field.
-  private func mayHave(_ path: [String], in entity: String) -> Bool {
+  private func mayHave(_ path: [String], in entity: String) throws -> Bool {
+    try requireIdle(entity)
     guard let stored = state.model[entity] else { return false }
     // A nested field may lie in a part whose type is not recorded.
     return stored.fields.contain(Array(path.prefix(1))) || !stored.hasKnownFields || state.transformed.contains(entity)

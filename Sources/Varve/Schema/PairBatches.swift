@@ -2,12 +2,13 @@ extension Transaction {
   /// Visits a keyspace in order, in bounded memory, while `body` writes to the transaction.
   /// `body` may replace or delete the pair that it is given.
   mutating func forEachPair(
-    in keyspace: Keyspace,
+    in keyspace: Keyspace, progress: (Double) -> Void = { _ in },
     _ body: (inout Transaction, _ key: Bytes, _ value: Bytes) throws -> Void
   ) throws {
     var batches = try PairBatches(keyspace: keyspace, view: view())
     while let batch = try batches.next(in: view()) {
       for (key, value) in batch { try body(&self, key, value) }
+      progress(batches.fractionDone)
     }
   }
 }

@@ -1,57 +1,66 @@
-/// Passes an entity's rows through its type after a migration. That proves that each one decodes and that the type
-/// keeps all of it, and leaves the bytes that the type itself would write, under the key of the id that it now has.
+/// Passes stored rows through their entity's type, which proves that each one decodes and that the type keeps all
+/// of it. It has the last word wherever the recorded field types cannot say.
 struct RowAudit {
-  let table: Table
+  private let model: EntityModel
+  private let codec: RowCodec
+  /// Reads what the type wrote, with no default filled in.
+  private let plainCodec: RowCodec
 
-  func rewriteRows(in transaction: inout Transaction) throws {
-    // Rows with a new id wait apart, since they may take a key that another row has yet to give up.
-    var moving: Keyspace?
-    try transaction.forEachPair(in: table.keyspace) { transaction, key, row in
-      let object = try Self.object(from: table.codec.untyped(row), key: key, model: table.model)
-      let (newKey, newRow) = (try object.idKey(), try table.codec.encode(object))
-      if newKey.elementsEqual(key) {
-        if !newRow.elementsEqual(row) { try transaction.put(key, newRow, in: table.keyspace) }
-        return
-      }
-      let keyspace = try moving ?? transaction.createKeyspace(SchemaNames.movingKeyspace)
-      moving = keyspace
-      try transaction.delete(key, in: table.keyspace)
-      try newKey.withUnsafeBytes { try add(newRow, key: $0, to: keyspace, in: &transaction) }
-    }
-    guard let moving else { return }
-    try transaction.forEachPair(in: moving) { transaction, key, row in
-      try add(Array(row), key: key, to: table.keyspace, in: &transaction)
-    }
-    try transaction.dropKeyspace(moving)
+  init(model: EntityModel, defaults: [FieldDefault]?, catalog: ShapeCatalog) throws {
+    self.model = model
+    codec = try RowCodec(entityName: model.name, catalog: catalog, defaults: defaults ?? [])
+    plainCodec = try RowCodec(entityName: model.name, catalog: catalog)
   }
 
-  /// Decodes a row, and throws `.schemaMismatch` if that fails or would lose a field.
-  static func object(from fields: StoredRow, key: Bytes, model: EntityModel) throws -> any Entity {
-    var subject: String { "\(model.name) \(KeyEncoding.describe(Array(key)))" }
+  /// Leaves the bytes that the type itself would write, under the key of the id that each object now has.
+  func rewriteRows(in keyspace: Keyspace, of transaction: inout Transaction, progress: (Double) -> Void) throws {
+    var mover = RowMover(entity: model.name)
+    try transaction.forEachPair(in: keyspace, progress: progress) { transaction, key, row in
+      let (object, newRow) = try pass(row, key: key)
+      try mover.replace(row, at: key, with: newRow, at: object.idKey(), in: keyspace, of: &transaction)
+    }
+    try mover.finish(in: &transaction)
+  }
+
+  func checkRows(in keyspace: Keyspace, view: StoreView) throws {
+    try view.scan(.all, in: keyspace, reversed: false) { key, row in
+      _ = try pass(row, key: key)
+      return true
+    }
+  }
+
+  /// The fields that the type writes for a row that stands in for many. Here even a field that holds nil must be kept.
+  func fields(ofExample row: Bytes, key: Bytes) throws -> StoredRow {
+    let kept = try plainCodec.untyped(pass(row, key: key).row)
+    if let lost = try codec.untyped(row).fieldNames.first(where: { kept[$0] == nil }) { throw loss(of: lost, key: key) }
+    return kept
+  }
+
+  /// Throws `.schemaMismatch` if the row does not decode, or would lose a value.
+  private func pass(_ row: Bytes, key: Bytes) throws -> (object: any Entity, row: [UInt8]) {
     let object: any Entity
     do {
-      object = try fields.decode(as: model.type)
-    } catch {
+      object = try codec.decode(model.type, from: row)
+    } catch  where (error as? VarveError)?.kind != .corrupt {
       throw VarveError(
         .schemaMismatch,
-        "\(subject) does not decode. Give a new field a `.defaults` rule, or convert the row in a migration with "
-          + "`transform(\"\(model.name)\")`. \(error)")
+        "\(model.describe(key)) does not decode. Give a new field a `.defaults` rule, or convert the row in a "
+          + "migration with `transform(\"\(model.name)\")`. \(error)")
     }
-    let kept = try StoredValue(encoding: object).fieldPaths(includingNil: true)
-    if let lost = StoredValue.record(fields).fieldPaths(includingNil: false).subtracting(kept).min() {
-      throw VarveError(
-        .schemaMismatch,
-        "\(subject) has the field \(lost), which the type does not. Add a migration with "
-          + "`renameField(\"\(lost)\", to:in:)` or `dropField(\"\(lost)\", in: \"\(model.name)\")`.")
+    let newRow = try codec.encode(object)
+    if newRow.withUnsafeBytes({ areSame($0, row) }) { return (object, newRow) }
+    let kept = try StoredValue.record(plainCodec.untyped(newRow)).fieldPaths(includingNil: true)
+    if let lost = try StoredValue.record(codec.untyped(row)).fieldPaths(includingNil: false).subtracting(kept).min() {
+      throw loss(of: lost, key: key)
     }
-    return object
+    return (object, newRow)
   }
 
-  private func add(_ row: [UInt8], key: Bytes, to keyspace: Keyspace, in transaction: inout Transaction) throws {
-    guard try !transaction.contains(key, in: keyspace) else {
-      throw VarveError(.duplicate, "The migrations leave two objects that are both \(table.describe(key)).")
-    }
-    try transaction.put(key, row, in: keyspace)
+  private func loss(of field: String, key: Bytes) -> VarveError {
+    VarveError(
+      .schemaMismatch,
+      "\(model.describe(key)) has the field \(field), which the type does not. Add a migration with "
+        + "`renameField(\"\(field)\", to:in:)` or `dropField(\"\(field)\", in: \"\(model.name)\")`.")
   }
 }
 
@@ -62,7 +71,8 @@ extension StoredValue {
     func visit(_ value: StoredValue, prefix: String) {
       switch value {
       case .record(let row):
-        for (name, field) in row.fields where includingNil || field != .null {
+        for (name, field) in row.fields {
+          if case .null = field, !includingNil { continue }
           paths.insert(prefix + name)
           visit(field, prefix: prefix + name + ".")
         }

@@ -12,14 +12,13 @@ struct SchemaUpgrade {
     self.storage = storage
     self.catalog = catalog
     original = try StoredModel(view)
-    state = MigrationState(model: original)
+    state = MigrationState(model: original, progress: opener.options.migrationProgress)
   }
 
   mutating func run(in transaction: inout Transaction) throws -> Database {
     let migrations = try pendingMigrations()
     for migration in migrations {
-      try Migrator.run(
-        migration, state: &state, catalog: catalog, in: &transaction, progress: opener.options.migrationProgress)
+      try Migrator.run(migration, state: &state, catalog: catalog, in: &transaction)
       state.model.migrations.append(migration.name)
     }
     if let migration = migrations.first, opener.options.opensSubset, let other = others.first {
@@ -31,8 +30,10 @@ struct SchemaUpgrade {
     for change in changes { unbuilt.formUnion(try prepareKeyspaces(for: change, in: &transaction)) }
     let database = try makeDatabase(changes, leavesOutStaleIndexes: false, view: transaction.view())
     for (change, table) in zip(changes, database.tables) {
-      if change.needsRewrite {
-        try reportingMismatch { try RowAudit(table: table).rewriteRows(in: &transaction) }
+      if change.needsRewrite, let migration = migrations.last {
+        let audit = try RowAudit(model: table.model, defaults: change.defaults, catalog: catalog)
+        let progress = state.beginPass(of: migration.name, over: table.name)
+        try reportingMismatch { try audit.rewriteRows(in: table.keyspace, of: &transaction, progress: progress) }
       }
       try build(table.indexes.filter { unbuilt.contains($0.keyspace.name) }, of: table, in: &transaction)
     }

@@ -4,11 +4,11 @@ enum SchemaNames {
   static let headerKey: String = "model"
   static let definitionPrefix: String = "entity."
   static let indexPrefix: String = "varve.index."
-  /// Holds rows whose id a migration changed, and never outlives its transaction.
-  static let movingKeyspace: String = "varve.moving"
 
   static func rowKeyspace(entity: String) -> String { "varve.entity." + entity }
   static func indexKeyspace(entity: String, signature: String) -> String { indexPrefix + entity + ":" + signature }
+  /// Holds rows whose id a migration changed, and never outlives its transaction.
+  static func movingKeyspace(entity: String) -> String { "varve.moving." + entity }
   static func definitionKey(entity: String) -> String { definitionPrefix + entity }
   static func defaultsKey(entity: String) -> String { "defaults." + entity }
 

@@ -52,9 +52,10 @@ extension ObjectStore {
   @discardableResult
   public func refresh() throws -> Bool {
     guard try storage.refresh() else { return false }
-    guard try database.readDefinitions() == openedSchema else {
+    guard try database.readDefinitions() == openedSchema, try database.holdsKnownShapes() else {
       try close()
-      throw VarveError(.schemaMismatch, "Another process changed the model of the store at \(path). Open it again.")
+      throw VarveError(
+        .schemaMismatch, "Another process replaced the store at \(path) or changed its model. Open it again.")
     }
     database.hub.wakeAllObservers()
     return true
@@ -62,6 +63,16 @@ extension ObjectStore {
 }
 
 extension Database {
+  /// False if the file is now another store, in which the shape numbers that coders have cached mean something else.
+  func holdsKnownShapes() throws -> Bool {
+    let stored = ShapeCatalog(store: storage, isReadOnly: true)
+    do {
+      return try catalog.shapes.enumerated().allSatisfy { try stored.shape(numbered: $0).names == $1.names }
+    } catch let error as VarveError where error.kind == .corrupt {
+      return false
+    }
+  }
+
   /// The stored records that say how to read the open entities.
   func readDefinitions() throws -> [[UInt8]?] {
     try storage.read { snapshot in

@@ -16,7 +16,7 @@ public final class ObjectStore: Sendable {
     /// Allows the store to hold entities that are not listed. They stay as they are, and an object that one of
     /// them refers to cannot be deleted.
     public var opensSubset: Bool = false
-    /// Called on the opening thread as each step of a migration works through an entity's rows.
+    /// Called on the opening thread as migrations work through each entity's rows.
     public var migrationProgress: (@Sendable (Migration.Progress) -> Void)?
 
     /// The default options.

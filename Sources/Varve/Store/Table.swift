@@ -45,10 +45,7 @@ final class Table: Sendable {
     try codec.encode(decodeAny(row))
   }
 
-  /// The entity and id, for messages.
-  func describe(_ key: Bytes) -> String {
-    "\(name) \(KeyEncoding.describe(Array(key)))"
-  }
+  func describe(_ key: Bytes) -> String { model.describe(key) }
 }
 
 struct TableIndex: Sendable {
