@@ -3,7 +3,7 @@ SWIFT_FLAGS ?=
 # What `make bench` passes on, such as ARGS="get scan --quick". ARGS=--help lists the choices.
 ARGS ?=
 
-.PHONY: build test demo install uninstall bench lint format api-baseline clean lz4 peers
+.PHONY: build test demo install uninstall bench lint format api-baseline golden clean lz4 peers
 
 build: lz4
 	swift build $(SWIFT_FLAGS)
@@ -33,7 +33,7 @@ bench: lz4 peers
 	@swift build -c release --package-path Benchmarks $(SWIFT_FLAGS) >&2
 	@Benchmarks/.build/release/varve-bench $(ARGS)
 
-SWIFT_CODE = Package.swift Sources Tests Benchmarks/Package.swift Benchmarks/Sources
+SWIFT_CODE = Package.swift Sources Tests Benchmarks/Package.swift Benchmarks/Sources .ci/outside
 
 lint:
 	swift format lint --strict --parallel --recursive $(SWIFT_CODE)
@@ -44,6 +44,11 @@ format:
 # Accepts the present public API as the one that later changes must not break.
 api-baseline: build
 	bash .ci/check-api --accept
+
+# Writes a new folder of golden stores. See Tests/VarveToolTests/Golden/README.md.
+golden: lz4
+	@test -n "$(NAME)" || { echo "Name the new folder: make golden NAME=format-2" >&2; exit 2; }
+	VARVE_NEW_GOLDEN="$(NAME)" swift test $(SWIFT_FLAGS) --filter todaysWriterMakesTheSameKeysAndValues
 
 clean:
 	rm -rf .build Benchmarks/.build

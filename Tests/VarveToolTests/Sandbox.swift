@@ -23,11 +23,13 @@ final class Sandbox {
 
   private let root = FileManager.default.temporaryDirectory.appending(path: "varve-tools-\(UUID())").path
 
-  init() throws { try FileManager.default.createDirectory(atPath: root + "/work", withIntermediateDirectories: true) }
+  init() throws { try FileManager.default.createDirectory(atPath: folder, withIntermediateDirectories: true) }
 
   deinit { try? FileManager.default.removeItem(atPath: root) }
 
-  func path(_ name: String) -> String { "\(root)/work/\(name)" }
+  var folder: String { root + "/work" }
+
+  func path(_ name: String) -> String { "\(folder)/\(name)" }
 
   func write(_ bytes: some Sequence<UInt8>, to name: String) throws {
     try Data(bytes).write(to: URL(filePath: path(name)))
@@ -35,7 +37,7 @@ final class Sandbox {
 
   /// Every file in the folder, with its bytes.
   func files() throws -> [String: Data] {
-    let names = try FileManager.default.contentsOfDirectory(atPath: path(""))
+    let names = try FileManager.default.contentsOfDirectory(atPath: folder)
     return try Dictionary(uniqueKeysWithValues: names.map { ($0, try Data(contentsOf: URL(filePath: path($0)))) })
   }
 
@@ -53,7 +55,7 @@ final class Sandbox {
     // The marker tells the reader of the terminal that the command has ended.
     let marker = "<end>"
     let script = """
-      cd '\(path(""))'; PATH='\(Self.products.path)':$PATH; set -o pipefail
+      cd '\(folder)'; PATH='\(Self.products.path)':$PATH; set -o pipefail
       exec </dev/null >../output 2>../error; \(onTerminal ? "exec >\(device) 2>&1; trap 'printf \"\(marker)\"' EXIT" : "")
       \(command)
       """

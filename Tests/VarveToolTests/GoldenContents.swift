@@ -1,0 +1,151 @@
+import Foundation
+import Varve
+
+/// What the golden stores hold, and how they were written. The files in `Golden` were made from these definitions, so
+/// add to them only with a new folder of stores.
+enum GoldenBytes {
+  typealias Contents = [String: [[UInt8]: [UInt8]]]
+
+  private static let songs = (0..<40).map { ("song \($0)", #"{"title":"Song \#($0)","album":"Lake sediments"}"#) }
+  private static let repetitive = String(repeating: "silt and clay ", count: 30)
+
+  static var contents: Contents {
+    let plain = [("kept", "1"), ("changed", "new"), ("", ""), ("large", repetitive), ("after the checkpoint", "2")]
+    return ["": bytes(plain), "songs": bytes(songs + [("last", "3")]), "empty": [:], "ünïcode": [[0, 255]: [255, 0]]]
+  }
+
+  private static func bytes(_ pairs: [(String, String)]) -> [[UInt8]: [UInt8]] {
+    Dictionary(uniqueKeysWithValues: pairs.map { (Array($0.utf8), Array($1.utf8)) })
+  }
+
+  /// Writes `bytes.varve`, whose log runs on past its checkpoint, and `torn.varve`, which is the same store as a crash
+  /// left it in the middle of one more commit.
+  static func write(in folder: String) throws {
+    let path = folder + "/bytes.varve"
+    var options = KeyValueStore.Options(compactsAutomatically: false)
+    options.tuning = .tiny
+    let first = try KeyValueStore(path: path, options: options)
+    let keyspace = try first.keyspace("songs")
+    try first.write { for (key, value) in songs { try $0.put(key, value, in: keyspace) } }
+    try first.compact()
+    try first.write(durability: .buffered) { transaction in
+      for key in ["kept", "changed", "deleted"] { try transaction.put(key, "1") }
+      try transaction.put("gone", "1", in: transaction.createKeyspace("dropped"))
+      try transaction.createKeyspace("empty")
+    }
+    try first.write { transaction in
+      try transaction.put("changed", "new")
+      try transaction.put("", "")
+      try transaction.put("large", repetitive)
+      try transaction.delete("deleted")
+      try transaction.dropKeyspace(transaction.createKeyspace("dropped"))
+      try transaction.put([0, 255], [255, 0], in: transaction.createKeyspace("ünïcode"))
+    }
+    try first.close()
+
+    let checkpoint = try Data(contentsOf: URL(filePath: path + Sidecar.checkpointSuffix))
+    let second = try KeyValueStore(path: path, options: options)
+    try second.put("after the checkpoint", "2")
+    try second.put("last", "3", in: keyspace)
+    try second.close()
+    try checkpoint.write(to: URL(filePath: path + Sidecar.checkpointSuffix))
+
+    let crashed = folder + "/crashed.varve"
+    try FileManager.default.copyItem(atPath: path, toPath: crashed)
+    options.keepsCheckpoint = false
+    let third = try KeyValueStore(path: crashed, options: options)
+    try third.write { transaction in
+      for (key, value) in songs.prefix(10) { try transaction.put(key, value) }
+      try FileManager.default.copyItem(atPath: crashed, toPath: folder + "/torn.varve")
+    }
+    try third.close()
+    try FileManager.default.removeItem(atPath: crashed)
+  }
+}
+
+/// Writes `objects.varve`: every kind of value and of key, every kind of rule, a migration and a frozen default.
+enum GoldenObjects {
+  struct Site: Entity, Equatable {
+    var id: String
+    var name: String
+    var depth: Int
+
+    static var rules: [Rule<Self>] { [.unique(\.name), .defaults(Site(id: "", name: "", depth: 7))] }
+  }
+
+  /// The site as the app's first version had it.
+  private struct OldSite: Entity {
+    var id: String
+    var label: String
+
+    static var entityName: String { "Site" }
+  }
+
+  enum Origin: Codable, Hashable {
+    case unknown
+    case core(number: Int, label: String?)
+  }
+
+  struct Sample: Entity, Equatable {
+    var id: ObjectID<Sample>
+    var site: Site.ID
+    var note: String??
+    var isDated: Bool
+    var integers: [Int64]
+    var wide: Int128
+    var widest: UInt128
+    var float: Float
+    var double: Double
+    var date: Date
+    var amount: Decimal
+    var text: String
+    var data: Data
+    var uuid: UUID
+    var tags: Set<String>
+    var counts: [String: UInt8]
+    var origin: Origin
+
+    static var rules: [Rule<Self>] {
+      [
+        .reference(\.site, to: Site.self, onDelete: .cascade), .check("has text") { !$0.text.isEmpty },
+        .index(\.note, \.isDated), .index(\.integers), .index(\.wide, \.widest), .index(\.float, \.double, \.date),
+        .index(\.amount), .index(\.text), .index(\.data), .unique(\.uuid), .index(\.tags), .index(\.counts),
+        .index(\.origin),
+      ]
+    }
+  }
+
+  static let entities: [any Entity.Type] = [Site.self, Sample.self]
+  static let migrations = [Migration("names") { try $0.renameField("label", to: "name", in: "Site") }]
+  static let sites = [Site(id: "a", name: "Suigetsu", depth: 7), Site(id: "b", name: "Meerfelder Maar", depth: 18)]
+
+  static let samples: [Sample] = (0..<3).compactMap { number in
+    guard let id = ObjectID<Sample>(String(repeating: "\(number + 1)", count: 32)) else { return nil }
+    let integers: [[Int64]] = [[], [0, 63, 64, -1, 300, -300, 1 << 40], [.min, .max]]
+    let notes: [String??] = [.none, .some(nil), "note"]
+    return Sample(
+      id: id, site: sites[number % 2].id, note: notes[number], isDated: number == 1, integers: integers[number],
+      wide: [.min, 0, .max][number], widest: [0, 1, .max][number], float: [-1.5, 0, .infinity][number],
+      double: [-.pi, -0.0, .leastNonzeroMagnitude][number],
+      date: Date(timeIntervalSinceReferenceDate: Double(number - 1) * 7e8 + 0.123_456_789),
+      amount: Decimal(sign: .plus, exponent: -2, significand: Decimal((number - 1) * 1999)),
+      text: ["a\0b", "e\u{301} 😀", String(repeating: "long ", count: 30)][number],
+      data: Data([0, 255, 1].prefix(number + 1)),
+      uuid: UUID(uuid: (UInt8(number), 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)),
+      tags: Set(["clay", "silt"].prefix(number)), counts: number == 0 ? [:] : ["x": 1, "y": 255],
+      origin: number == 0 ? .unknown : .core(number: number, label: number == 1 ? nil : "deep"))
+  }
+
+  static func write(in folder: String) throws {
+    let path = folder + "/objects.varve"
+    let old = try ObjectStore(path: path, entities: [OldSite.self])
+    try old.write { try $0.insert(OldSite(id: sites[0].id, label: sites[0].name)) }
+    try old.close()
+    let store = try ObjectStore(path: path, entities: entities, migrations: migrations)
+    try store.write { context in
+      try context.insert(sites[1])
+      for sample in samples { try context.insert(sample) }
+    }
+    try store.close()
+  }
+}
