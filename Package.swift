@@ -21,6 +21,7 @@ let package = Package(
     .testTarget(name: "VarveToolTests", dependencies: ["Varve", "varvectl", "todo"], exclude: ["Golden"]),
     .testTarget(name: "VarveEngineTests", dependencies: ["VarveEngine", "CVarve"]),
     .testTarget(name: "VarveTests", dependencies: ["Varve", "VarveTesting"]),
+    .testTarget(name: "VarveQueryTests", dependencies: ["Varve"]),
     .target(name: "CrashSimulation", dependencies: ["VarveTesting"], path: "Tests/CrashSimulation"),
     .target(name: "Fuzzers", dependencies: ["CrashSimulation", "CVarve"], path: "Tests/Fuzzers"),
     .executableTarget(name: "varve-soak", dependencies: ["CrashSimulation"], path: "Tests/Soak"),

@@ -255,6 +255,13 @@ extension VarveError {
     VarveError(.corrupt, "A stored row is damaged: \(cause). Restore the store from a backup, or salvage it.")
   }
 
+  /// `error`, with the entity's name added if it reports damage.
+  @inline(never)
+  static func reading(_ entityName: String, _ error: any Error) -> any Error {
+    guard let error = error as? VarveError, error.kind == .corrupt else { return error }
+    return VarveError(.corrupt, "Cannot read \(entityName). \(error.description)")
+  }
+
   static var rowNestedTooDeeply: VarveError { damagedRow("it nests more than \(CodingLimits.nesting) levels deep") }
 
   static var valueNestedTooDeeply: VarveError {

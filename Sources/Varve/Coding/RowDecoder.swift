@@ -151,15 +151,12 @@ final class RowDecoder {
 
   @inline(never)
   private func explain(_ error: any Error) -> any Error {
-    if let error = error as? VarveError, error.kind == .corrupt {
-      return VarveError(.corrupt, "Cannot read \(entityName). \(error.description)")
-    }
     let context: DecodingError.Context
     switch error as? DecodingError {
     case .typeMismatch(_, let found), .valueNotFound(_, let found), .keyNotFound(_, let found),
       .dataCorrupted(let found):
       context = found
-    default: return error
+    default: return VarveError.reading(entityName, error)
     }
     let path = ([entityName] + rootPath + context.codingPath.map(\.stringValue)).joined(separator: ".")
     return VarveError(

@@ -26,8 +26,8 @@ struct TypeTraits {
   let builtInDecodable: (any BuiltInDecodable.Type)?
   /// What an optional, array or set holds.
   let element: Any.Type?
-  /// Whether this is an enum with no payloads.
-  let isPlainEnum: Bool
+  /// The number of cases if this is an enum with no payloads, and else zero.
+  let plainCaseCount: Int
 
   /// The traits of `type`, which live as long as the process.
   @inline(__always)
@@ -83,8 +83,8 @@ struct TypeTraits {
     builtInEncodable = type as? any BuiltInEncodable.Type
     builtInDecodable = type as? any BuiltInDecodable.Type
     element = container?.elementType
-    func hasPlainCases<T>(_ type: T.Type) -> Bool { PlainEnum.cases(of: type) != nil }
-    isPlainEnum = kind == .other && _openExistential(type, do: hasPlainCases)
+    func countCases<T>(_ type: T.Type) -> Int { PlainEnum.cases(of: type)?.count ?? 0 }
+    plainCaseCount = kind == .other ? _openExistential(type, do: countCases) : 0
   }
 }
 
@@ -97,11 +97,20 @@ enum PlainEnum {
   static func cases<T>(of type: T.Type) -> [T]? {
     guard _isPOD(T.self), MemoryLayout<T?>.size == 1, !(type is any CustomReflectable.Type) else { return nil }
     let count = MemoryLayout<T>.size == 0 ? 1 : withUnsafeBytes(of: T?.none) { $0[0] }
-    func value(_ number: UInt8) -> T {
-      withUnsafeBytes(of: number) { ($0.baseAddress ?? .nowhere).assumingMemoryBound(to: T.self).pointee }
-    }
-    let mirror = Mirror(reflecting: value(0))
+    let mirror = Mirror(reflecting: value(0) as T)
     return mirror.displayStyle == .enum && mirror.children.isEmpty ? (0..<count).map(value) : nil
+  }
+
+  /// Every value of such an enum, or of an optional of one. Unlike `cases(of:)` it is quick.
+  static func values<T>(of type: T.Type) -> [T]? {
+    let traits = TypeTraits.of(type).pointee
+    let isOptional = traits.kind == .optional
+    let count = TypeTraits.of(isOptional ? traits.element ?? type : type).pointee.plainCaseCount
+    return count == 0 ? nil : (0..<count + (isOptional ? 1 : 0)).map { value(UInt8($0)) }
+  }
+
+  private static func value<T>(_ number: UInt8) -> T {
+    withUnsafeBytes(of: number) { ($0.baseAddress ?? .nowhere).assumingMemoryBound(to: T.self).pointee }
   }
 }
 

@@ -82,7 +82,15 @@ final class FieldReader {
   /// The stored value, or nil if only decoding the row can tell.
   @inline(__always)
   func stored(in row: Bytes) throws -> EncodedValue? {
-    guard stepCount > 0 else { return nil }
+    do {
+      return try stepCount > 0 ? follow(row) : nil
+    } catch {
+      throw VarveError.reading(codec.entityName, error)
+    }
+  }
+
+  @inline(__always)
+  private func follow(_ row: Bytes) throws -> EncodedValue? {
     var value = EncodedValue(row: row)
     var level = 0
     repeat {

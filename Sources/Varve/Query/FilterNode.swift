@@ -60,18 +60,27 @@ struct KeyCondition: Sendable {
   }
 
   static func equal<Value: Equatable>(toAnyOf values: some Collection<Value>) -> KeyCondition? {
-    let isScalar = ValueClass(Value.self).isScalar
-    var condition = KeyCondition(intervals: [], strength: .exact)
-    // NaN equals nothing, not even itself.
-    for value in values where !isScalar || value == value {
-      guard let key = key(of: value) else { return nil }
-      condition.intervals.append(KeyInterval(point: key))
-      if isScalar || (key == [KeyEncoding.Mark.null] && ValueClass(Value.self).isOptional) { continue }
-      let isPlainEnum = TypeTraits.of(ValueClass(Value.self).type).pointee.isPlainEnum
-      condition.strength = min(condition.strength, isPlainEnum ? .necessary : .onlyForIDs)
+    let valueClass = ValueClass(Value.self)
+    if valueClass.isScalar {
+      // NaN equals nothing, not even itself.
+      return points(values.filter { $0 == $0 }, strength: .exact)
     }
-    condition.intervals = condition.intervals.normalized
-    return condition
+    if valueClass.isOptional, values.count == 1, let only = values.first, key(of: only) == [KeyEncoding.Mark.null] {
+      return .null
+    }
+    if let cases = PlainEnum.values(of: Value.self) {
+      return points(cases.filter(values.contains), strength: .necessary)
+    }
+    return points(values, strength: valueClass.equalValuesShareKeys ? .necessary : .onlyForIDs)
+  }
+
+  private static func points(_ values: some Sequence, strength: Strength) -> KeyCondition? {
+    var intervals: [KeyInterval] = []
+    for value in values {
+      guard let key = key(of: value) else { return nil }
+      intervals.append(KeyInterval(point: key))
+    }
+    return KeyCondition(intervals: intervals.normalized, strength: strength)
   }
 
   static func element<Element: Equatable>(_ element: Element, of collection: Any.Type) -> KeyCondition? {
@@ -86,6 +95,9 @@ struct KeyCondition: Sendable {
 
   static func compared<Value: Comparable>(_ comparison: Comparison, to value: Value) -> KeyCondition? {
     let valueClass = ValueClass(Value.self)
+    if !valueClass.isOptional, let cases = PlainEnum.values(of: Value.self) {
+      return points(cases.filter { comparison.holds($0, value) }, strength: .necessary)
+    }
     guard valueClass.isScalar, !valueClass.isOptional, let key = key(of: value) else { return nil }
     guard value == value else { return KeyCondition(intervals: [], strength: .exact) }
     // nil sorts first and NaN last, and neither is less or greater than anything.

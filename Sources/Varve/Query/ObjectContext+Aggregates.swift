@@ -13,7 +13,7 @@ extension ObjectContext {
     -> Value
   {
     var sum = Sum<Value>()
-    try forEachValue(of: keyPath, in: query) { sum.add($0) }
+    try forEachValue(of: keyPath, in: query, inOrder: Sum<Value>.dependsOnOrder) { sum.add($0) }
     return try sum.total(of: keyPath)
   }
 
@@ -22,7 +22,7 @@ extension ObjectContext {
     -> Value
   {
     var sum = Sum<Value>()
-    try forEachValue(of: keyPath, in: query) { sum.add($0 ?? .zero) }
+    try forEachValue(of: keyPath, in: query, inOrder: Sum<Value>.dependsOnOrder) { sum.add($0 ?? .zero) }
     return try sum.total(of: keyPath)
   }
 
@@ -97,7 +97,7 @@ extension ObjectContext {
     -> [Group: Int]
   {
     var counts: [Group: Int] = [:]
-    try forEachValue(of: group, in: query) { counts[$0, default: 0] += 1 }
+    try forEachValue(of: group, in: query, inOrder: false) { counts[$0, default: 0] += 1 }
     return counts
   }
 
@@ -121,7 +121,7 @@ extension ObjectContext {
   ) throws -> [Group: Value] {
     var sums: [Group: Sum<Value>] = [:]
     let zero = Sum<Value>()
-    try run(query) { run in
+    try run(query, inOrder: Sum<Value>.dependsOnOrder) { run in
       let (values, groups) = (run.source.reader(for: keyPath), run.source.reader(for: group))
       try run.forEachResult { _ in
         let value = term(try values.value(keyPath, at: run.cursor))
@@ -171,6 +171,9 @@ private struct Sum<Value: AdditiveArithmetic> {
   private var wraps: Int = 0
   private let adding: (inout Value, Value) -> Int
 
+  /// Whether the total could differ if the values came in another order, as rounding makes it.
+  static var dependsOnOrder: Bool { ValueClass(Value.self).family != .integer }
+
   init() {
     func integer<Integer: FixedWidthInteger>(_ type: Integer.Type) -> (inout Value, Value) -> Int {
       { sum, value in
@@ -182,6 +185,13 @@ private struct Sum<Value: AdditiveArithmetic> {
     }
     if let type = Value.self as? any FixedWidthInteger.Type {
       adding = integer(type)
+    } else if Value.self == Duration.self {
+      adding = { sum, value in
+        let term = (reinterpret(value) as Duration).attoseconds
+        let (result, overflowed) = (reinterpret(sum) as Duration).attoseconds.addingReportingOverflow(term)
+        sum = reinterpret(Duration(attoseconds: result))
+        return overflowed ? Int(term.signum()) : 0
+      }
     } else if [.real, .decimal].contains(ValueClass(Value.self).family) {
       // Only a finite number gives zero when it is taken from itself.
       adding = { sum, value in

@@ -53,13 +53,13 @@ extension ObjectContext {
   /// Changes every result of the query, and returns how many there were. If `change` throws, none changes.
   @discardableResult
   public func update<E: Entity>(_ query: ObjectQuery<E>, _ change: (inout E) throws -> Void) throws -> Int {
-    try edit(query) { try update(E.self, id: $0, change) }
+    try edit(query) { try update(E.self, id: $0, in: $1, view: $2, change) }
   }
 
   /// Deletes every result of the query, and returns how many there were. Delete rules run at the save.
   @discardableResult
   public func delete<E: Entity>(_ query: ObjectQuery<E>) throws -> Int {
-    try edit(query) { try delete(E.self, id: $0) }
+    try edit(query) { _ = try delete(E.self, id: $0, in: $1, view: $2) }
   }
 
   /// How the query would run, for a test to assert or a person to read.
@@ -76,45 +76,61 @@ extension ObjectContext {
     }
   }
 
-  func run<E: Entity, R>(_ query: ObjectQuery<E>, _ body: (QueryRun) throws -> R) throws -> R {
-    try withRows(of: E.self) { try body(QueryRun(query.request(for: $0), source: $0)) }
-  }
-
-  func forEachValue<E: Entity, Value>(
-    of keyPath: KeyPath<E, Value>, in query: ObjectQuery<E>, _ body: (Value) throws -> Void
-  ) throws {
-    try run(query) { run in
-      let reader = run.source.reader(for: keyPath)
-      try run.forEachResult { _ in try body(reader.value(keyPath, at: run.cursor)) }
+  /// Without `inOrder`, the results may come in any order.
+  func run<E: Entity, R>(_ query: ObjectQuery<E>, inOrder: Bool = true, _ body: (QueryRun) throws -> R) throws -> R {
+    try withRows(of: E.self) { source in
+      var request = try query.request(for: source)
+      if !inOrder && !request.isSliced { (request.sortKeys, request.isOrdered) = ([], false) }
+      return try body(QueryRun(request, source: source))
     }
   }
 
-  /// Finds the ids first, since editing under a running query would copy the context's edits.
-  private func edit<E: Entity>(_ query: ObjectQuery<E>, _ body: (E.ID) throws -> Void) throws -> Int {
-    try withEditableView { _ in
-      let ids = try values(of: \.id, in: query)
-      try atomically { try ids.forEach(body) }
+  func forEachValue<E: Entity, Value>(
+    of keyPath: KeyPath<E, Value>, in query: ObjectQuery<E>, inOrder: Bool = true, _ body: (Value) throws -> Void
+  ) throws {
+    try run(query, inOrder: inOrder) { try $0.forEachValue(of: keyPath, body) }
+  }
+
+  /// Finds the ids first, since editing under a running query would copy the context's edits. One view spans both
+  /// steps, so that a save in between shows as a conflict.
+  private func edit<E: Entity>(_ query: ObjectQuery<E>, _ body: (E.ID, Table, StoreView) throws -> Void) throws -> Int {
+    let table = try database.table(for: E.self)
+    return try withEditableView { view in
+      var ids: [E.ID] = []
+      try withRows(in: table, view: view) { source in
+        try QueryRun(query.request(for: source), source: source).forEachValue(of: \E.id) { ids.append($0) }
+      }
+      try atomically {
+        for id in ids { try body(id, table, view) }
+      }
       return ids.count
     }
   }
 }
 
-extension RowSource {
-  /// Results that have to be sorted are streamed in pages of this many. Each page reads the route again.
-  private static var pageCount: Int { 32_768 }
+extension QueryRun {
+  fileprivate func forEachValue<E: Entity, Value>(of keyPath: KeyPath<E, Value>, _ body: (Value) throws -> Void) throws
+  {
+    let reader = source.reader(for: keyPath)
+    try forEachResult { _ in try body(reader.value(keyPath, at: cursor)) }
+  }
+}
 
+extension RowSource {
   func reader<E: Entity, Value>(for keyPath: KeyPath<E, Value>) -> FieldReader {
     let property = TypedProperty(keyPath)
     return FieldReader(property: property, field: storedField(of: property), codec: table.codec)
   }
 
-  fileprivate func stream(_ request: Request, _ body: (RowCursor) throws -> Void) throws {
+  /// Visits the results a page at a time, so that sorting holds a bounded number of rows. Unless the route gives the
+  /// order, each page reads all of it.
+  func stream(_ request: Request, pageCount: Int = 32_768, _ body: (RowCursor) throws -> Void) throws {
     let route = try Planner(request, source: self).bestRoute()
     var page = request
     var position = 0
     page.offset = 0
     while position < request.neededCount {
-      let size = min(Self.pageCount, request.neededCount - position)
+      let size = min(pageCount, request.neededCount - position)
       let end = position + size
       page.limit = size
       let run = QueryRun(page, source: self, route: route)
@@ -124,6 +140,7 @@ extension RowSource {
         if position > request.offset { try body(run.cursor) }
       }
       if position < end { return }
+      page.mayUsePendingIndexes = false
     }
   }
 }

@@ -57,7 +57,7 @@ public struct ObjectQuery<E: Entity>: Sendable {
   }
 
   /// Whether the query picks results by their place in the order.
-  var isSliced: Bool { request.limit != nil || request.offset != 0 || afterObject != nil }
+  var isSliced: Bool { request.isSliced || afterObject != nil }
 
   /// The request, checked and ready to run.
   func request(for source: RowSource) throws -> Request {
@@ -115,6 +115,12 @@ struct Request: Sendable {
   var offset: Int = 0
   var limit: Int?
   var after: (idKey: [UInt8], row: [UInt8])?
+  /// False if the caller takes the results in any order. Then the request is not sliced.
+  var isOrdered: Bool = true
+  /// False once the context may have been edited since the query began, for its indexes show only the present.
+  var mayUsePendingIndexes: Bool = true
+
+  var isSliced: Bool { limit != nil || offset != 0 || after != nil }
 
   /// How many results must be found, those to skip included.
   var neededCount: Int {

@@ -32,6 +32,11 @@ struct Route {
 
   /// Whether each interval holds at most one object, nil aside.
   var isUnique: Bool { index.map { $0.stored.isUnique && equalParts == partCount } ?? (equalParts == 1) }
+
+  /// How promising the route is, before anything is counted.
+  var merit: (Int, Int, Int, Ordering) {
+    (isUnique || intervals.isEmpty ? 1 : 0, equalParts, hasRange ? 1 : 0, ordering)
+  }
 }
 
 /// Chooses the route for a request.
@@ -85,12 +90,15 @@ struct Planner {
   func bestRoute() throws -> Route {
     var best = route(through: nil)
     var bestOrdered: Route?
+    var constrained = best.isConstrained ? [best] : []
     for index in source.table.indexes where !constraints.isEmpty || !request.sortKeys.isEmpty {
       let route = route(through: index)
       guard route.isConstrained || (route.ordering != .none && !index.definition.eachElement) else { continue }
-      if try isBetter(route, than: best) { best = route }
+      if route.merit > best.merit { best = route }
       if route.ordering > bestOrdered?.ordering ?? .none { bestOrdered = route }
+      if route.isConstrained && conjunctCount > 1 { constrained.append(route) }
     }
+    if constrained.count > 1, !best.isUnique, !best.isCovering { best = try narrowest(constrained, favoring: best) }
     // With a limit, reading in order can stop early. That wins unless the filter leaves few entries to sort.
     guard let bestOrdered, best.ordering == .none, !best.isUnique, !request.sortKeys.isEmpty,
       request.neededCount < Self.countLimit
@@ -99,21 +107,32 @@ struct Planner {
     return try entryCount(of: best, upTo: limit) < limit ? best : bestOrdered
   }
 
-  private func isBetter(_ route: Route, than other: Route) throws -> Bool {
-    func merit(_ route: Route) -> (Int, Int, Int, Route.Ordering) {
-      (route.isUnique || route.intervals.isEmpty ? 1 : 0, route.equalParts, route.hasRange ? 1 : 0, route.ordering)
+  /// The favorite, unless another route is short and has less than half its entries. It counts a little way first, so
+  /// that a long route costs little beside a very short one.
+  private func narrowest(_ routes: [Route], favoring favorite: Route) throws -> Route {
+    for limit in [16, Self.countLimit] {
+      let count = try entryCount(of: favorite, upTo: limit)
+      var best = (route: favorite, count: count / 2)
+      for route in routes where route.index?.position != favorite.index?.position {
+        let count = try entryCount(of: route, upTo: best.count)
+        if count < best.count { best = (route, count) }
+      }
+      if count < limit || best.count < count / 2 { return best.route }
     }
-    if merit(route) != merit(other) { return merit(route) > merit(other) }
-    guard route.isConstrained, !route.isUnique, conjunctCount > 1 else { return false }
-    let count = try entryCount(of: route, upTo: Self.countLimit)
-    return try entryCount(of: other, upTo: count + 1) > count && count < Self.countLimit
+    return favorite
   }
 
+  /// About how many entries the route reads, the context's own included. Counting may stop at `limit`.
   private func entryCount(of route: Route, upTo limit: Int) throws -> Int {
+    let keyspace = route.index?.keyspace ?? source.table.keyspace
     var count = 0
     for interval in route.intervals where count < limit {
-      try source.view.scanKeys(interval.keyRange, in: route.index?.keyspace ?? source.table.keyspace, reversed: false) {
-        _ in
+      if let pending = source.pending {
+        // Unsaved rows are not kept in id order, so a range of ids looks at all of them.
+        guard let index = route.index else { return limit }
+        count += try pending.entryCount(in: index, lower: interval.lower, upper: interval.upper)
+      }
+      try source.view.scanKeys(interval.keyRange, in: keyspace, reversed: false) { _ in
         count += 1
         return count < limit
       }
@@ -197,10 +216,13 @@ struct Planner {
     let agreeing = zip(wanted, columns[route.fixedParts...]).prefix { $0.column?.isSame(as: $1) ?? false }.map(\.0)
     guard let isReversed = agreeing.first?.isDescending else { return }
     let leading = agreeing.prefix { $0.isDescending == isReversed }.count
-    let isFull = agreeing.count == wanted.count && agreeing[leading...].allSatisfy { $0.isDescending != isReversed }
     route.isReversed = isReversed
-    route.ordering = isFull ? .full : .byGroup
     route.groupParts = route.fixedParts + leading
+    // Groups are turned within one interval, so none may span several.
+    let canTurn = route.intervals.count < 2 || route.equalParts + (route.hasRange ? 1 : 0) <= route.groupParts
+    let isFull =
+      agreeing.count == wanted.count && agreeing[leading...].allSatisfy { canTurn && $0.isDescending != isReversed }
+    route.ordering = isFull ? .full : .byGroup
     route.turnsGroups = isFull && leading < agreeing.count
   }
 }

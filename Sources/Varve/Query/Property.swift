@@ -1,3 +1,9 @@
+#if canImport(FoundationEssentials)
+  import FoundationEssentials
+#else
+  import Foundation
+#endif
+
 /// A key path of an entity, with its value type erased.
 struct Property<E>: Sendable {
   let erased: AnyProperty
@@ -110,6 +116,9 @@ struct ValueClass {
 
   /// Whether keys compare exactly as the values do.
   var isScalar: Bool { family != .custom }
+
+  /// Whether values that are equal surely have one key. A type with its own `==` promises no such thing.
+  var equalValuesShareKeys: Bool { isScalar || type == URL.self || element?.equalValuesShareKeys == true }
 
   /// The class of the elements, if this is an array or a set.
   var element: ValueClass? {

@@ -26,6 +26,7 @@ final class QueryRun {
 
   /// Visits the results in order, with `cursor` on each.
   func forEachResult(_ body: (_ idKey: Bytes) throws -> Void) throws {
+    guard request.isOrdered else { return try forEachMatch(body) }
     let (offset, needed) = (request.offset, request.neededCount)
     guard needed > offset else { return }
     var reader = RouteReader(route, source: source)
@@ -139,6 +140,15 @@ final class QueryRun {
     return count
   }
 
+  private func forEachMatch(_ body: (_ idKey: Bytes) throws -> Void) throws {
+    try forEachPendingMatch(body)
+    let hasPending = source.pending != nil
+    try RouteReader(route, source: source).forEachRow(expectedCount: .max) { _, idKey, row in
+      if try isMatch(idKey, row, hasPending: hasPending) { try body(idKey) }
+      return true
+    }
+  }
+
   /// Moves the cursor to a stored row, and says whether it is one of the query's.
   @inline(__always)
   private func isMatch(_ idKey: Bytes, _ row: Bytes, hasPending: Bool) throws -> Bool {
@@ -154,7 +164,7 @@ final class QueryRun {
       cursor.move(to: row)
       if try matcher?.matches(cursor) ?? true { try body(idKey) }
     }
-    if let index = route.index, route.isConstrained {
+    if let index = route.index, route.isConstrained, request.mayUsePendingIndexes {
       for interval in route.intervals {
         try pending.forEachRow(in: index, lower: interval.lower, upper: interval.upper, visit)
       }
@@ -187,8 +197,4 @@ final class QueryRun {
       }
     }
   }
-}
-
-extension Request {
-  fileprivate var isSliced: Bool { limit != nil || offset != 0 || after != nil }
 }

@@ -25,13 +25,17 @@ struct RouteReader {
   mutating func seek(after idKey: [UInt8], row: [UInt8]) throws {
     guard route.ordering != .none else { return }
     var position = route.fixedKey
-    if let index = route.index, route.fixedParts < route.partCount {
-      guard let key = try index.definition.keys(ofRow: row).first, key.count < IndexDefinition.cutLength else { return }
-      position += key[key.withUnsafeBytes { IndexDefinition.end(ofParts: route.fixedParts, inEntry: $0) }...]
+    if let index = route.index, !index.definition.eachElement {
+      // An object that the filter would not pass has no place on the route.
+      guard let key = try index.definition.keys(ofRow: row).first, key.starts(with: route.fixedKey) else { return }
+      position = key
     }
     guard position.count < IndexDefinition.cutLength else { return }
     position += idKey
 
+    func onward(from key: [UInt8], reversed: Bool) -> KeyInterval {
+      reversed ? KeyInterval(lower: [], upper: KeyInterval.above(key)) : KeyInterval(lower: key, upper: [0xFF])
+    }
     func beyond(_ key: [UInt8], reversed: Bool) -> KeyInterval {
       reversed ? KeyInterval(lower: [], upper: key) : KeyInterval(lower: KeyInterval.above(key), upper: [0xFF])
     }
@@ -42,15 +46,15 @@ struct RouteReader {
       .filter { !$0.interval.isEmpty }
     }
     if route.ordering == .full && !route.turnsGroups {
-      legs = clipped(to: beyond(position, reversed: route.isReversed))
+      legs = clipped(to: onward(from: position, reversed: route.isReversed))
       return
     }
     let group = position.withUnsafeBytes { Array(self.group(ofEntry: $0)) }
     var restOfGroup = KeyInterval(point: group)
-    if route.turnsGroups { restOfGroup = restOfGroup.intersection(beyond(position, reversed: !route.isReversed)) }
+    if route.turnsGroups { restOfGroup = restOfGroup.intersection(onward(from: position, reversed: !route.isReversed)) }
     var first = clipped(to: restOfGroup)
     if route.turnsGroups {
-      first = first.reversed().map { Leg(interval: $0.interval, isReversed: !$0.isReversed, turnsGroups: false) }
+      first = first.map { Leg(interval: $0.interval, isReversed: !$0.isReversed, turnsGroups: false) }
     }
     legs = first + clipped(to: beyond(group, reversed: route.isReversed))
   }
@@ -100,6 +104,7 @@ struct RouteReader {
     var batch: [(start: Int, idStart: Int, end: Int, location: Location)] = []
     var batchLimit = max(1, min(Self.batchCount, expectedCount))
     var buffer = ValueBuffer()
+    defer { extendLifetime(buffer) }
     batch.reserveCapacity(Self.batchCount)
 
     func flush() throws -> Bool {

@@ -16,6 +16,10 @@ final class Sorter {
 
   private typealias CustomValue = (offset: Int, box: AnyObject)
 
+  /// A longer row is not copied, but looked up again if it is among the results.
+  private static var longestKeptRow: Int { 512 }
+
+  private let source: RowSource
   private let keys: [(key: SortKey, reader: FieldReader)]
   private let customKeys: [SortKey]
   private let capacity: Int
@@ -33,6 +37,7 @@ final class Sorter {
     }
     customKeys = request.sortKeys.filter { $0.custom != nil }
     self.capacity = capacity
+    self.source = source
     guard let after = request.after else { return }
     let cursor = source.makeCursor()
     floor = try after.row.withUnsafeBytes { row in
@@ -51,21 +56,31 @@ final class Sorter {
       if !customKeys.isEmpty { customValues.removeLast(customKeys.count) }
       return isAfterFloor
     }
-    arena.append(cursor.row)
-    entry.rowCount = cursor.row.count
+    if cursor.row.count <= Self.longestKeptRow {
+      arena.append(cursor.row)
+      entry.rowCount = cursor.row.count
+    }
     entries.append(entry)
     if (entries.count - 32) / 2 > capacity { prune() }
     return true
   }
 
   /// Visits the kept rows in order, until `body` returns false.
-  func forEachRow(_ body: (_ idKey: Bytes, _ row: Bytes) throws -> Bool) rethrows {
+  func forEachRow(_ body: (_ idKey: Bytes, _ row: Bytes) throws -> Bool) throws {
     sortEntries()
+    var buffer = ValueBuffer()
+    defer { extendLifetime(buffer) }
     for entry in entries {
       let rowStart = entry.start + entry.rankCount
       let idKey = arena.bytes.slice(rowStart - entry.idCount..<rowStart)
-      guard try body(idKey, arena.bytes.slice(rowStart..<rowStart + entry.rowCount)) else { return }
+      let kept = arena.bytes.slice(rowStart..<rowStart + entry.rowCount)
+      guard try body(idKey, kept.isEmpty ? lookUp(idKey, buffer: &buffer) ?? kept : kept) else { return }
     }
+  }
+
+  private func lookUp(_ idKey: Bytes, buffer: inout ValueBuffer) throws -> Bytes? {
+    if case .row(let row) = source.pending?.lookup(idKey) { return row }
+    return try source.view.value(for: idKey, in: source.table.keyspace, buffer: &buffer)
   }
 
   private func rank(_ idKey: Bytes, at cursor: RowCursor) throws -> Entry {

@@ -1,0 +1,124 @@
+import Foundation
+import Testing
+import Varve
+
+@Suite struct ResultTests {
+  @Test func severalSortKeysInEitherDirectionWithTiesByID() throws {
+    let context = try context(holding: Person.team)
+    same(try context.ids(Person.all.sorted(by: \.age)), [2, 1, 4, 3])
+    same(try context.ids(Person.all.sorted(by: \.age, .descending)), [3, 1, 4, 2])
+    same(try context.ids(Person.all.sorted(by: \.age).sorted(by: \.height, .descending)), [2, 4, 1, 3])
+    same(try context.ids(Person.all.sorted(by: \.name)), [1, 2, 3, 4])
+    same(try context.ids(Person.all.sorted(by: \.isActive)), [2, 1, 3, 4])
+    same(try context.ids(Person.all.sorted(by: \.rank, .descending).sorted(by: \.id, .descending)), [1, 3, 4, 2])
+  }
+
+  @Test func nilSortsFirstAndNaNLast() throws {
+    let values: [Double?] = [.nan, .infinity, nil, -1, -.nan]
+    let context = try context(holding: values.enumerated().map { Cell(id: $0, value: $1) })
+    same(try context.ids(Cell<Double?>.all.sorted(by: \.value)), [2, 3, 1, 0, 4])
+    same(try context.ids(Cell<Double?>.all.sorted(by: \.value, .descending)), [0, 4, 1, 3, 2])
+  }
+
+  @Test func limitOffsetFirstAndExists() throws {
+    let context = try context(holding: Person.team)
+    same(try context.ids(Person.all.offset(1).limit(2)), [2, 3])
+    same(try context.ids(Person.all.offset(.max).limit(.max)), [])
+    same(try context.count(Person.all.offset(3).limit(5)), 1)
+    same(try context.first(Person.all.sorted(by: \.age))?.id, 2)
+    same(try context.first(Person.all.limit(0)), nil)
+    same(try [36, 37].map { try context.exists(Person.where(\.age == $0)) }, [true, false])
+    refused(as: .invalid, saying: "negative") { try context.fetch(Person.all.limit(-1)) }
+    refused(as: .invalid, saying: "negative") { try context.count(Person.all.offset(-1)) }
+  }
+
+  @Test func pagingGoesOnAfterAnObjectThatIsGone() throws {
+    let context = try context(holding: Person.team)
+    let query = Person.all.sorted(by: \.age).limit(2)
+    let page = try context.fetch(query.after(nil))
+    for person in page { try context.delete(person) }
+    same(try page.map(\.id) + context.ids(query.after(page.last)), [2, 1, 4, 3])
+  }
+
+  @Test func manyByIDAndOneField() throws {
+    let context = try context(holding: Person.team)
+    same(try context.fetch(Person.self, ids: [4, 9, 1, 4]).map(\.id), [4, 1, 4])
+    same(try context.values(of: \.nickname, in: Person.all), ["Countess", nil, "", nil])
+    same(try context.values(of: \.initial, in: Person.all.limit(2)), ["A", "a"])
+  }
+
+  @Test func aggregates() throws {
+    let (context, none) = (try context(holding: Person.team), Person.where(\.age < 0))
+    same(try context.sum(of: \.age, in: Person.all), 181)
+    same(try context.sum(of: \.home.floor, in: Person.all), 9)
+    same(try context.min(of: \.home.floor, in: Person.all), 2)
+    same(try context.max(of: \.rank, in: Person.all), .chief)
+    same(try context.max(of: \.age, in: Person.all.limit(2)), 36)
+    same(try context.average(of: \.age, in: Person.all), 45.25)
+    same(try context.average(of: \.home.floor, in: Person.all), 4.5)
+    same(try context.average(of: \.height, in: Person.all), (1.7 + 1.2 + 1.7 + 1.9) / 4)
+    same(try context.count(Person.all, groupedBy: \.rank), [.junior: 2, .senior: 1, .chief: 1])
+    same(try context.sum(of: \.age, in: Person.all, groupedBy: \.home.city), ["Oslo": 136, "Bern": 45])
+    same(try context.sum(of: \.age, in: none), 0)
+    same(try context.min(of: \.age, in: none), nil)
+    same(try context.average(of: \.age, in: none), nil)
+  }
+
+  @Test func aSumThatOverflowsThrows() throws {
+    func sum<Value: AdditiveArithmetic & Codable & Sendable>(_ values: [Value]) throws -> Value {
+      try context(holding: values.enumerated().map { Cell(id: $0, value: $1) }).sum(of: \.value, in: Cell<Value>.all)
+    }
+    refused(as: .tooLarge, saying: "Int") { try sum([Int.max, 1]) }
+    refused(as: .tooLarge) { try sum([Int8.min, -1]) }
+    refused(as: .tooLarge) { try sum([UInt128.max, 1]) }
+    refused(as: .tooLarge) { try sum([Double.greatestFiniteMagnitude, .greatestFiniteMagnitude]) }
+    refused(as: .tooLarge) { try sum([Decimal.greatestFiniteMagnitude, .greatestFiniteMagnitude]) }
+    refused(as: .tooLarge) { try sum([Duration(attoseconds: .max), .seconds(1)]) }
+    same(try sum([Int.max, 1, -2]), .max - 1)
+    same(try sum([1, Double.infinity]), .infinity)
+    same(try sum([Duration.seconds(1), .seconds(2)]), .seconds(3))
+    let grouped = try context(holding: [Cell(id: 1, value: Int.max), Cell(id: 2, value: .max)])
+    refused(as: .tooLarge) { try grouped.sum(of: \.value, in: Cell<Int>.all, groupedBy: \.value) }
+  }
+
+  @Test func updateAndDeleteByQueryAreAllOrNothing() throws {
+    let context = try context(holding: Person.team)
+    #expect(throws: OwnError.self) {
+      try context.update(Person.all) { person in
+        person.age = 0
+        if person.id == 3 { throw OwnError() }
+      }
+    }
+    #expect(!context.hasChanges)
+    same(try context.update(Person.where(\.age == 36)) { $0.age += 1 }, 2)
+    same(try context.delete(Person.all.sorted(by: \.age).limit(1)), 1)
+    let changes = try context.save()
+    same([changes.updated(Person.self).sorted(), changes.deleted(Person.self)], [[1, 4], [2]])
+    same(try context.values(of: \.age, in: Person.all), [37, 100, 37])
+  }
+
+  @Test func aSaveDuringAnUpdateByQueryIsAConflict() throws {
+    let store = try ObjectStore.inMemory(entities: [Person.self]) { try Person.team.forEach($0.insert) }
+    let context = store.newContext()
+    try context.update(Person.where(\.age == 36)) { person in
+      person.isActive = false
+      try store.write { try $0.update(Person.self, id: 4) { $0.age = 50 } }
+    }
+    refused(as: .conflict, saying: "Person 4") { try context.save() }
+  }
+
+  @Test func aStreamShowsOneMomentWhateverItsBodyDoes() throws {
+    let context = try context(holding: Person.team)
+    var seen: [Int] = []
+    try context.forEach(Person.all) { person in
+      seen.append(person.age)
+      try context.update(Person.all) { $0.age += 1 }
+      try context.save()
+    }
+    same(seen, [36, 9, 100, 36])
+  }
+
+  @Test func aQueryOfAnUnlistedTypeThrows() throws {
+    refused(as: .unknownEntity, saying: "Cell") { try context(holding: Person.team).count(Cell<Int>.all) }
+  }
+}
