@@ -31,9 +31,11 @@ final class FrameReader {
       let wanted = min(max(count, readAheadBytes), limit - offset)
       readAheadBytes = min(readAheadBytes * 4, 256 << 10)
       window.count = 0
-      try file.read(into: window.reserve(wanted), exactly: wanted, at: offset)
-      window.count = wanted
+      // Only the bytes asked for must be there: beside a writer, a tail that is read ahead may have been trimmed.
+      let found = try file.read(into: window.reserve(wanted), upTo: wanted, at: offset)
+      window.count = found
       windowOffset = offset
+      guard found >= count else { throw file.cutShort(at: offset + found) }
     }
     return window.bytes.slice(offset - windowOffset, count: count)
   }

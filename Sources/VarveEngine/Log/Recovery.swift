@@ -39,13 +39,15 @@ struct Recovery {
   /// finds that nothing has moved.
   mutating func replayRacing(into index: IndexWriter) throws {
     var owedEnd: Int?
+    var patience = StorePlace.raceLimit
     while true {
       let before = position.end
       do {
         try pass(into: index)
       } catch let error as VarveError where error.kind == .io && !isApplying {
-        // The writer trims the tail when it repairs, aborts or closes.
-        guard try file.size() != fileSize || position.end != before else { throw error }
+        // The writer trims the tail when it repairs, aborts or closes, and may have grown it to the same size since.
+        if try file.size() == fileSize, position.end == before { patience -= 1 }
+        guard patience > 0 else { throw error }
         continue
       }
       // Claims newer than the one that sent us back belong to commits that we need not see.

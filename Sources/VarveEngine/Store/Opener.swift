@@ -62,7 +62,11 @@ struct Opener {
     } else {
       try recovery.replayLocked(into: index)
       let end = recovery.position.end
-      if !recovery.isClean { try recovery.repair() }
+      if !recovery.isClean {
+        try recovery.repair()
+        // Reopening is how a commit in doubt is settled, so what this open shows must survive a power cut.
+        try place.syncDirectory()
+      }
       fileSize = recovery.isClean ? recovery.fileSize : end
       droppedTail = recovery.contentEnd > end ? DroppedTail(offset: end, byteCount: recovery.contentEnd - end) : nil
       // What cannot be removed is never read, and the job that needs the name reports it.
