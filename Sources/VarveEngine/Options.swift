@@ -74,6 +74,8 @@ package struct Tuning: Sendable {
   package var checkpointFloorBytes: Int = 256 << 10
   /// How far the log may run past the checkpoint, or half the index's size if that is more.
   package var checkpointTailBytes: Int = 32 << 20
+  /// A smaller tree stays in the processor's caches, where a side hash would save little.
+  package var sideHashFloorKeys: Int = 32 << 10
   package var maintenance: Maintenance = .thread
 
   package init() {}
@@ -89,6 +91,7 @@ package struct Tuning: Sendable {
     tuning.compactionSlackBytes = 2048
     tuning.checkpointFloorBytes = 256
     tuning.checkpointTailBytes = 1024
+    tuning.sideHashFloorKeys = 8
     tuning.maintenance = .inline
     return tuning
   }

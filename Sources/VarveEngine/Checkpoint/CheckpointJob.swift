@@ -1,7 +1,6 @@
 /// Saves a snapshot's index, then syncs and seals the log that far, and only then publishes what it saved.
 ///
-/// While the snapshot is held, every page that a commit replaces stays in memory. So it is let go before the sync, and
-/// until then writers are paced to replace no more than a third of the index.
+/// While the snapshot is held, every page that a commit replaces stays in memory. So it is let go before the sync.
 final class CheckpointJob: Job {
   private enum Phase {
     case saving(RetainedSnapshot)
@@ -11,10 +10,10 @@ final class CheckpointJob: Job {
 
   private let generation: Generation
   private let versions: VersionList
-  private let pacer: CheckpointPacer
+  private let pacer: SnapshotPacer
   private var phase: Phase
 
-  init(of snapshot: RetainedSnapshot, versions: VersionList, pacer: CheckpointPacer) {
+  init(of snapshot: RetainedSnapshot, versions: VersionList, pacer: SnapshotPacer) {
     generation = snapshot.generation
     self.versions = versions
     self.pacer = pacer
@@ -24,7 +23,7 @@ final class CheckpointJob: Job {
   func step() throws -> Bool {
     switch phase {
     case .saving(let snapshot):
-      pacer.begin(saving: snapshot.version)
+      pacer.begin(holding: snapshot.version)
       defer { pacer.end() }
       phase = .sealing(try generation.checkpoints.draft(snapshot.version, progress: pacer.advance))
     case .sealing(let draft):

@@ -1,23 +1,3 @@
-/// What the log says besides keys. It is replaced, never changed, so snapshots share it.
-final class Catalog: Sendable {
-  struct Dictionary: Sendable {
-    var location: Location
-    var bytes: [UInt8]
-  }
-
-  static let initial: Catalog = Catalog(names: [""], dictionaries: [])
-
-  /// By slot. A vacant slot's name means nothing.
-  let names: [String]
-  /// By number.
-  let dictionaries: [Dictionary]
-
-  init(names: [String], dictionaries: [Dictionary]) {
-    self.names = names
-    self.dictionaries = dictionaries
-  }
-}
-
 /// The sizes of all values in the log, live or dead, before and after compression.
 struct ValueTotals: BitwiseCopyable {
   var plainBytes: Int = 0
@@ -57,6 +37,7 @@ final class IndexWriter {
       }
       let location = Location(offset: offset &+ done, size: record.bytes.count)
       if record.kind.isPut, isOccupied(record.slot), record.kind != .putWithDictionary || hasDictionary(for: record) {
+        markChanged(record)
         try editor.put(record.key, location, in: &trees[record.slot])
         totals.plainBytes &+= record.plainCount
         totals.storedBytes &+= record.value.count
@@ -89,6 +70,13 @@ final class IndexWriter {
     totals = version.totals
   }
 
+  func setSideHash(_ table: SideHash?, slot: Int) {
+    var tables = catalog.sideHashes
+    tables[slot] = table
+    catalog = catalog.replacing(sideHashes: tables)
+    trees[slot].sideHash = table.map { .passUnretained($0) }
+  }
+
   /// The slot for the next keyspace.
   var vacantSlot: Int { trees.elements.firstIndex { $0.stamp == 0 } ?? trees.count }
 
@@ -96,6 +84,11 @@ final class IndexWriter {
   private func prefetchLeaf(for record: Record, skipped: Int) {
     guard record.slot < trees.count, trees[record.slot].pageBytes >= Self.prefetchFloorBytes else { return }
     editor.prefetchLeaf(for: record.key, in: trees[record.slot], skipped: skipped)
+  }
+
+  @inline(__always)
+  private func markChanged(_ record: Record) {
+    trees[record.slot].sideHash?._withUnsafeGuaranteedRef { $0.markChanged(record.key) }
   }
 
   @inline(__always)
@@ -109,6 +102,7 @@ final class IndexWriter {
     let slot = record.slot
     switch record.kind {
     case .delete where isOccupied(slot) && record.value.count == 0:
+      markChanged(record)
       try editor.delete(record.key, in: &trees[slot])
     case .createKeyspace where slot < Limits.keyspaceCount && !isOccupied(slot) && record.value.count == 0:
       guard let name = String(validating: record.key.buffer, as: UTF8.self) else { return false }
@@ -121,14 +115,15 @@ final class IndexWriter {
       }
       trees[slot].stamp = stamp
       names[slot] = name
-      catalog = Catalog(names: names, dictionaries: catalog.dictionaries)
+      catalog = catalog.replacing(names: names)
     case .dropKeyspace where slot > 0 && isOccupied(slot) && record.key.count + record.value.count == 0:
+      if trees[slot].sideHash != nil { setSideHash(nil, slot: slot) }
       var tree = trees[slot]
       editor.discardSubtree(tree.root, from: &tree)
       trees[slot] = Tree()
     case .dictionary where record.dictionary == catalog.dictionaries.count && record.isWellFormedDictionary:
       let dictionary = Catalog.Dictionary(location: location, bytes: Array(record.value.buffer))
-      catalog = Catalog(names: catalog.names, dictionaries: catalog.dictionaries + [dictionary])
+      catalog = catalog.replacing(dictionaries: catalog.dictionaries + [dictionary])
     default:
       return false
     }

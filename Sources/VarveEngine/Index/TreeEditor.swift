@@ -10,6 +10,8 @@ struct Tree: BitwiseCopyable {
   var pageBytes: Int = 0
   /// `Keyspace.stamp`, or 0 for a vacant slot.
   var stamp: UInt64 = 0
+  /// The catalog keeps it alive.
+  var sideHash: Unmanaged<SideHash>?
 }
 
 /// A page that has left the newest tree. It carries what freeing needs, so that a cold page is not touched again.

@@ -34,7 +34,8 @@ public struct Statistics: Sendable {
     fileBytes = try generation.file.size()
     checkpointBytes = generation.checkpoints.fileBytes
     compressionRatio = totals.storedBytes > 0 ? Double(totals.plainBytes) / Double(totals.storedBytes) : 1
-    indexBytes = version.arenaBytes + (generation.checkpointPages?.allocatedBytes ?? 0)
+    let pageBytes = version.arenaBytes + (generation.checkpointPages?.allocatedBytes ?? 0)
+    indexBytes = version.catalog.sideHashes.values.reduce(pageBytes) { $0 + $1.byteCount }
     lastCommit = version.position.commit
     lastCommitMicroseconds = version.position.microseconds
     compactionCount = record.compactionCount

@@ -12,6 +12,7 @@ final class Engine: @unchecked Sendable {
   let isEphemeral: Bool
   let versions: VersionList
   let writeLock: OwnedLock = OwnedLock()
+  let sideHashDemand: SideHashDemand
 
   private let closeLock: Lock = Lock()
   /// Nil once closing has finished.
@@ -24,6 +25,8 @@ final class Engine: @unchecked Sendable {
     self.options = options
     self.isEphemeral = isEphemeral
     versions = VersionList(path: place.path)
+    sideHashDemand = SideHashDemand(options.tuning)
+    generation.sideHashDemand = sideHashDemand
     versions.replaceAll(with: generation)
   }
 
@@ -117,8 +120,29 @@ final class Engine: @unchecked Sendable {
   func install(_ replacement: Generation?) {
     let old = generation
     generation = replacement
+    replacement?.sideHashDemand = sideHashDemand
     versions.replaceAll(with: replacement)
     old?.file.handle.unlock()
+  }
+
+  /// Publishes the latest commit again, with a new side hash for a keyspace, and returns both.
+  func addSideHash(slot: Int) throws -> (SideHash, RetainedSnapshot)? {
+    writeLock.lock()
+    defer { writeLock.unlock() }
+    guard !isClosing, let generation else { return nil }
+    // After a failed sync the index holds commits that readers must never see.
+    if let ticket = generation.syncer.outstandingTicket {
+      try? generation.syncer.wait(for: ticket, publishingTo: versions)
+    }
+    let index = generation.builder.index
+    guard (try? generation.syncer.checkHealth()) != nil, slot < index.trees.count,
+      sideHashDemand.wouldServe(index.trees[slot]),
+      let table = SideHash(keyCount: index.trees[slot].count, seed: place.fileSystem.random())
+    else { return nil }
+    versions.reclaim(into: index)
+    index.setSideHash(table, slot: slot)
+    versions.publish(versions.append(capturing: generation))
+    return (table, try RetainedSnapshot(of: versions))
   }
 
   // MARK: Following another writer
@@ -162,9 +186,8 @@ final class Engine: @unchecked Sendable {
     }
     if wasClosed { return }
     defer { writeLock.withLock { install(nil) } }
-    if options.isReadOnly { return }
     maintenance.finish()
-    guard !isEphemeral, let generation = writeLock.withLock({ generation }) else { return }
+    guard !isEphemeral, !options.isReadOnly, let generation = writeLock.withLock({ generation }) else { return }
     do { try settle(generation) } catch {
       // After a failed sync, the news is only that commits which were acknowledged as buffered may be lost.
       let acknowledgedEnd = try versions.publishedEnd

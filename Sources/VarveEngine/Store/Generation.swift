@@ -14,6 +14,8 @@ final class Generation: @unchecked Sendable {
   var seals: Seals
   /// Where the commit that a rewrite began the log with ends. Up to here there is nothing to reclaim.
   let baseEnd: Atomic<Int> = Atomic(FileHeader.logStart)
+  /// Set before the first version is published.
+  @exclusivity(unchecked) var sideHashDemand: SideHashDemand?
 
   @exclusivity(unchecked) private(set) var mapping: (any Mapping)?
   @exclusivity(unchecked) private var mappedBytes: Bytes = .empty

@@ -1,5 +1,5 @@
-// Runs compactions and checkpoints, one job at a time and a step at a time. Who takes the steps is a matter of tuning:
-// a thread that lives only while there is work, the writer itself, or a simulation.
+// Runs compactions, checkpoints and side hashes, one job at a time and a step at a time. Who takes the steps is a matter
+// of tuning: a thread that lives only while there is work, the writer itself, or a simulation.
 
 import Synchronization
 
@@ -21,7 +21,7 @@ final class Maintenance: @unchecked Sendable {
   private let policy: MaintenancePolicy
   private let mode: Tuning.Maintenance
   private let throttle: Throttle = Throttle()
-  let pacer: CheckpointPacer = CheckpointPacer()
+  let pacer: SnapshotPacer = SnapshotPacer()
 
   private let jobLock: OwnedLock = OwnedLock()
   private var job: (any Job)?
@@ -39,6 +39,7 @@ final class Maintenance: @unchecked Sendable {
     self.engine = engine
     policy = MaintenancePolicy(engine.options)
     mode = engine.options.tuning.maintenance
+    if mode == .thread { engine.sideHashDemand.listen { [weak self] in self?.wake() } }
   }
 
   var record: Record { stateLock.withLock { state } }
@@ -49,7 +50,9 @@ final class Maintenance: @unchecked Sendable {
   @inline(__always)
   func noteCommit(_ version: Version, of generation: Generation) -> Bool {
     guard mode != .manual else { return false }
-    guard isCompactionDue(version, of: generation) else { return isCheckpointDue(version, of: generation) }
+    guard isCompactionDue(version, of: generation) else {
+      return isCheckpointDue(version, of: generation) || engine.sideHashDemand.isPending
+    }
     if !throttle.isEngaged { throttle.engage(creditBytes: policy.allowanceBytes(for: version) / 2) }
     return true
   }
@@ -58,8 +61,9 @@ final class Maintenance: @unchecked Sendable {
   @inline(__always)
   func pace(afterCommitOf byteCount: Int, retiredBytes: Int, isWorkDue: Bool) {
     if isWorkDue { wake() }
-    if retiredBytes > 0 { pacer.throttle.spend(retiredBytes) }
-    if throttle.isEngaged, mode != .manual, !jobLock.isHeldByThisThread { throttle.spend(byteCount) }
+    guard retiredBytes > 0 || throttle.isEngaged, mode != .manual, !jobLock.isHeldByThisThread else { return }
+    pacer.throttle.spend(retiredBytes)
+    throttle.spend(byteCount)
   }
 
   // MARK: For callers
@@ -107,10 +111,9 @@ final class Maintenance: @unchecked Sendable {
     worker?.join()
     jobLock.withLock {
       defer { throttle.release() }
-      if engine.isEphemeral {
-        job.take()?.cancel()
-        return
-      }
+      let keepsNothing = engine.isEphemeral || engine.options.isReadOnly
+      if keepsNothing || job is SideHashJob { job.take()?.cancel() }
+      if keepsNothing { return }
       // Commits that still await their sync belong in the checkpoint.
       if let syncer = try? RetainedSnapshot(of: engine.versions).generation.syncer,
         let ticket = syncer.outstandingTicket
@@ -152,6 +155,7 @@ final class Maintenance: @unchecked Sendable {
   private var isFinished: Bool { finished.load(ordering: .sequentiallyConsistent) }
 
   private var isDue: Bool {
+    if engine.sideHashDemand.isPending { return true }
     guard let snapshot = healthySnapshot else { return false }
     defer { extendLifetime(snapshot) }
     return isCompactionDue(snapshot.version, of: snapshot.generation)
@@ -206,10 +210,12 @@ final class Maintenance: @unchecked Sendable {
         job = try Compaction(engine, of: snapshot, throttle: throttle)
       } else {
         throttle.release()
-        guard let snapshot = healthySnapshot, isCheckpointDue(snapshot.version, of: snapshot.generation) else {
-          return false
+        if let snapshot = healthySnapshot, isCheckpointDue(snapshot.version, of: snapshot.generation) {
+          job = CheckpointJob(of: snapshot, versions: engine.versions, pacer: pacer)
+        } else {
+          guard let slot = engine.sideHashDemand.takeSlot(), !isFinished else { return false }
+          job = try SideHashJob(engine, slot: slot, pacer: pacer)
         }
-        job = CheckpointJob(of: snapshot, versions: engine.versions, pacer: pacer)
       }
     } catch {
       let failed = job.take()

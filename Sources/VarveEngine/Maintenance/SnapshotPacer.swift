@@ -1,19 +1,19 @@
 import Synchronization
 
-/// Bounds the memory that a checkpoint's snapshot keeps alive. Writers pay for each of its pages that they replace, and
-/// the checkpoint earns their credit as it saves pages.
-final class CheckpointPacer: Sendable {
+/// Bounds the memory that a job's snapshot keeps alive, to a sixth of the index. Writers pay for each of its pages that
+/// they replace, and the job earns their credit as it works through those pages.
+final class SnapshotPacer: Sendable {
   let throttle: Throttle = Throttle()
-  /// The serial of the version being saved.
+  /// The serial of the version that the job holds.
   private let serial: Atomic<UInt64> = Atomic(0)
 
-  /// A sixth of the index at once and a sixth as it is saved. A small index is not worth a wait.
-  func begin(saving version: Version) {
+  /// Half the credit comes at once. A small index is not worth a wait.
+  func begin(holding version: Version) {
     serial.store(version.serial, ordering: .relaxed)
-    throttle.engage(creditBytes: max(1 << 20, version.whole.pageBytes / 6))
+    throttle.engage(creditBytes: max(1 << 20, version.whole.pageBytes / 12))
   }
 
-  func advance(savedBytes: Int) { throttle.advance(creditBytes: savedBytes / 6) }
+  func advance(pageBytes: Int) { throttle.advance(creditBytes: pageBytes / 12) }
 
   func end() { throttle.release() }
 

@@ -1,0 +1,30 @@
+/// What a version has besides its trees. It is replaced, never changed, so snapshots share it.
+final class Catalog: Sendable {
+  struct Dictionary: Sendable {
+    var location: Location
+    var bytes: [UInt8]
+  }
+
+  static let initial: Catalog = Catalog(names: [""], dictionaries: [])
+
+  /// By slot. A vacant slot's name means nothing.
+  let names: [String]
+  /// By number.
+  let dictionaries: [Dictionary]
+  /// By slot.
+  let sideHashes: [Int: SideHash]
+
+  init(names: [String], dictionaries: [Dictionary], sideHashes: [Int: SideHash] = [:]) {
+    self.names = names
+    self.dictionaries = dictionaries
+    self.sideHashes = sideHashes
+  }
+
+  func replacing(names: [String]? = nil, dictionaries: [Dictionary]? = nil, sideHashes: [Int: SideHash]? = nil)
+    -> Catalog
+  {
+    Catalog(
+      names: names ?? self.names, dictionaries: dictionaries ?? self.dictionaries,
+      sideHashes: sideHashes ?? self.sideHashes)
+  }
+}

@@ -1,0 +1,42 @@
+import Synchronization
+
+/// Notices when gets have cost about as much in a tree as a side hash for it would cost to fill. A store that is only
+/// written or scanned, or that is open briefly, never pays for one.
+final class SideHashDemand: Sendable {
+  private let floorKeys: Int
+  /// Keyspaces share the count, so the one whose get tips it is most likely the busiest.
+  private let getCount: Atomic<Int> = Atomic(0)
+  private let wantedSlot: Atomic<Int> = Atomic(-1)
+  private let listener: Mutex<(@Sendable () -> Void)?> = Mutex(nil)
+
+  init(_ tuning: Tuning) { floorKeys = tuning.sideHashFloorKeys }
+
+  var isPending: Bool { wantedSlot.load(ordering: .sequentiallyConsistent) >= 0 }
+
+  /// `body` runs on a reader's thread, and must not wait.
+  func listen(_ body: @escaping @Sendable () -> Void) { listener.withLock { $0 = body } }
+
+  func takeSlot() -> Int? {
+    let slot = wantedSlot.exchange(-1, ordering: .sequentiallyConsistent)
+    return slot >= 0 ? slot : nil
+  }
+
+  func wouldServe(_ tree: Tree) -> Bool {
+    tree.count >= floorKeys && tree.sideHash?._withUnsafeGuaranteedRef { $0.isStale } ?? true
+  }
+
+  /// Whether a get of this record counts. One in 64 does, so that readers seldom write to shared memory.
+  @inline(__always)
+  static func samples(_ location: Location) -> Bool { (location.bits &* 0x9E37_79B9_7F4A_7C15) &>> 58 == 0 }
+
+  @inline(never)
+  func noteSample(in tree: Tree, slot: Int) {
+    guard wouldServe(tree) else { return }
+    // Writes that outdated one table will outdate the next, so a second must be earned by many more gets.
+    let due = tree.count / (tree.sideHash == nil ? 48 : 1)
+    guard getCount.wrappingAdd(64, ordering: .relaxed).newValue >= due else { return }
+    getCount.store(0, ordering: .relaxed)
+    wantedSlot.store(slot, ordering: .sequentiallyConsistent)
+    listener.withLock { $0 }?()
+  }
+}
