@@ -12,7 +12,7 @@ import VarveTesting
 package struct KillTrial {
   private static let counterKey: String = "commits"
 
-  /// How many kills left part of a commit behind.
+  /// How many kills were seen to leave part of a commit behind. Only the writable openings here report that.
   package private(set) var tornCount: Int = 0
   /// How many left a compaction's or a checkpoint's temporary file.
   package private(set) var maintenanceCount: Int = 0
@@ -34,11 +34,26 @@ package struct KillTrial {
   package static func writeUntilKilled(path: String, seed: UInt64) throws {
     say("opening")
     let store: KeyValueStore = try KeyValueStore(path: path, options: options(seed: seed))
-    for number in try (store.read(counter) + 1)... {
+    let first: Int = try store.read(counter) + 1
+    for number in first... {
+      if seed % 3 == 0, number == first + Int(seed >> 60) { try writeEndlessCommit(to: store) }
       try store.write(durability: number % 8 == 0 ? .durable : .buffered) { transaction in
         for edit in edits(ofCommit: number) { try edit.apply(to: &transaction) }
       }
       say("\(number)")
+    }
+  }
+
+  /// A kill mostly finds a writer waiting for a sync, so a third of them are aimed at this.
+  private static func writeEndlessCommit(to store: KeyValueStore) throws {
+    var random: SeededRandom = SeededRandom(seed: 0)
+    let value: [UInt8] = random.noise(40_000)
+    try store.write { transaction in
+      for index in 0..<400 {
+        try transaction.put("unfinished \(index)", value)
+        if index == 8 { say("midway") }
+      }
+      while true { pause() }
     }
   }
 
@@ -51,8 +66,9 @@ package struct KillTrial {
     guard child.readLine() == "opening" else { throw Violation("the writer did not start") }
     var acknowledged: Int = commitCount
     // Waiting for no commits aims the kill at the opening, and so at recovery.
-    for _ in 0..<(random.oneIn(6) ? 0 : random.below(40)) {
-      acknowledged = child.readLine().flatMap(Int.init) ?? acknowledged
+    for _ in 0..<(seed % 3 == 0 ? .max : random.oneIn(4) ? 0 : random.below(40)) {
+      guard let number = child.readLine().flatMap(Int.init) else { break }
+      acknowledged = number
       guard let follower, random.oneIn(10) else { continue }
       try follower.refresh()
       try describing("a reader beside the writer") { try check(follower, holds: acknowledged...) }
@@ -66,7 +82,7 @@ package struct KillTrial {
     // Half of the time, leave the repair to the next child.
     options.isReadOnly = random.oneIn(2) && acknowledged > 0
     let store: KeyValueStore = try KeyValueStore(path: path, options: options)
-    if store.droppedTail != nil && !options.isReadOnly { tornCount += 1 }
+    if store.droppedTail != nil { tornCount += 1 }
     try check(store, holds: acknowledged..<acknowledged + 2)
     guard try store.verify().isIntact else { throw Violation("verify found damage after a kill") }
     try store.close()

@@ -27,7 +27,7 @@ import VarveEngine
     try withScratchFolder { folder in
       var trial = KillTrial(program: program, folder: folder, seed: 1)
       for _ in 0..<20 { try trial.killOnce() }
-      #expect(trial.commitCount > 100)
+      #expect(trial.commitCount > 50 && trial.tornCount > 0)
     }
   }
 
