@@ -213,6 +213,27 @@ struct StoreTests {
     try store.expectIndexEntries(1)
   }
 
+  @Test func inMemoryStoresOfOneModelShareNoData() throws {
+    struct Event: Entity, Equatable {
+      enum Kind: Codable, Equatable {
+        case start(at: Int)
+        case stop(why: String)
+      }
+      var id: Int
+      var kind: Kind
+    }
+    let (first, second) = (
+      try ObjectStore.inMemory(entities: [Event.self]), try ObjectStore.inMemory(entities: [Event.self])
+    )
+    let events = [Event(id: 1, kind: .start(at: 9)), Event(id: 2, kind: .stop(why: "done"))]
+    try first.add(events[0])
+    try second.add(events[1])
+    expectEqual(try first.all(Event.self), [events[0]])
+    // A copy on disk has only what its store wrote to decode with.
+    try second.backup(to: scratch.path)
+    try scratch.launch([Event.self]) { expectEqual(try $0.all(Event.self), [events[1]]) }
+  }
+
   @Test func dataIsAByteSource() throws {
     let store = try KeyValueStore.inMemory()
     try store.put(Data([1, 2, 3]).dropFirst(), Data())

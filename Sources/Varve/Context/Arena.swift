@@ -5,9 +5,10 @@ final class Arena {
   private static let firstBlockBytes: Int = 1000
   private static let largestBlockBytes: Int = 64 << 10
 
-  private(set) var byteCount: Int = 0
-  private var blocks: [UnsafeMutableRawPointer] = []
-  private var spare: UnsafeMutableRawBufferPointer = UnsafeMutableRawBufferPointer(start: nil, count: 0)
+  @exclusivity(unchecked) private(set) var byteCount: Int = 0
+  @exclusivity(unchecked) private var blocks: [UnsafeMutableRawPointer] = []
+  @exclusivity(unchecked) private var spare: UnsafeMutableRawBufferPointer = UnsafeMutableRawBufferPointer(
+    start: nil, count: 0)
   /// An arena whose bytes this one's owner also points at.
   private let earlier: Arena?
 
@@ -34,6 +35,7 @@ final class Arena {
   }
 
   func copy(ifPresent bytes: Bytes?) -> Bytes? {
-    bytes.map(copy)
+    guard let bytes else { return nil }
+    return copy(bytes)
   }
 }

@@ -84,23 +84,25 @@ extension ObjectContext {
   }
 
   private func put<E: Entity>(_ object: E, as intent: Intent, in table: Table, view: StoreView) throws {
-    rowBuffer.removeAll()
-    try table.codec.encode(object, into: &rowBuffer)
-    let row = rowBuffer.bytes
-    let id = object.id
-    if !table.model.isIDProven.load(ordering: .relaxed) { try proveID(of: object, row: row, in: table) }
-    guard row.count <= Limits.valueBytes else {
-      throw VarveError(
-        .tooLarge, "\(table.name) \(id) takes \(row.count) bytes, and the limit is \(Limits.valueBytes). Split it up.")
+    try table.codec.withEncoder { encoder in
+      let row = try encoder.encodeRow(object)
+      let id = object.id
+      if !table.model.isIDProven.load(ordering: .relaxed) { try proveID(of: object, row: row, in: table) }
+      guard row.count <= Limits.valueBytes else {
+        throw VarveError(
+          .tooLarge, "\(table.name) \(id) takes \(row.count) bytes, and the limit is \(Limits.valueBytes). Split it up."
+        )
+      }
+      let key = try makeKey(id)
+      var buffer = ValueBuffer()
+      defer { extendLifetime(buffer) }
+      let current = try visibleRow(for: key, in: table, view: view, buffer: &buffer)
+      if intent == .insert, current != nil {
+        throw VarveError(.duplicate, "There is already a \(table.name) with id \(id). Use `upsert` to replace it.")
+      }
+      let edit = Edit(key: key, base: current, row: row, state: intent == .upsert ? .overwriting : .checked)
+      record(edit, id: id, in: table, view: view)
     }
-    let key = try makeKey(id)
-    var buffer = ValueBuffer()
-    let current = try visibleRow(for: key, in: table, view: view, buffer: &buffer)
-    if intent == .insert, current != nil {
-      throw VarveError(.duplicate, "There is already a \(table.name) with id \(id). Use `upsert` to replace it.")
-    }
-    let edit = Edit(key: key, base: current, row: row, state: intent == .upsert ? .overwriting : .checked)
-    record(edit, id: id, in: table, view: view)
   }
 
   private func proveID<E: Entity>(of object: E, row: Bytes, in table: Table) throws {
@@ -117,20 +119,20 @@ extension ObjectContext {
     VarveError(.invalid, "An update cannot change the id of \(table.name) \(old) to \(new). Delete it and insert anew.")
   }
 
+  @inline(__always)
   func withEditableView<R>(_ body: (StoreView) throws -> R) throws -> R {
-    var root = self
-    while let parent = root.parent { root = parent }
-    if case .reading = root.source {
-      throw VarveError(.readOnly, "The context of `store.read` cannot edit. Use `store.write` or `store.newContext()`.")
+    try withView { view in
+      guard canEdit else {
+        throw VarveError(
+          .readOnly, "The context of `store.read` cannot edit. Use `store.write` or `store.newContext()`.")
+      }
+      return try body(view)
     }
-    return try withView(body)
   }
 
   /// Folds `change`, whose base is the row that this context sees now, into the object's edit. Copies its bytes.
   func record(_ change: Edit, id: @autoclosure () -> any Sendable, in table: Table, view: StoreView) {
-    if pending.isEmpty { pending = [PendingTable?](repeating: nil, count: database.tables.count) }
-    let edits = pending[table.slot] ?? PendingTable(table: table)
-    pending[table.slot] = edits
+    let edits = pendingTable(for: table) ?? addPendingTable(for: table)
     let position = edits.position(of: change.key, id: id())
     let arena = edits.list.arena
     var edit = edits.list.edits[position]
@@ -153,6 +155,13 @@ extension ObjectContext {
     }
     guard wasActive || edit.state != .none else { return }
     assign(edit, at: position, in: edits)
+  }
+
+  private func addPendingTable(for table: Table) -> PendingTable {
+    if pending.isEmpty { pending = [PendingTable?](repeating: nil, count: database.tables.count) }
+    let edits = PendingTable(table: table)
+    pending[table.slot] = edits
+    return edits
   }
 
   private func assign(_ edit: Edit, at position: Int, in table: PendingTable) {

@@ -20,19 +20,29 @@ public final class ObjectContext {
   public var conflictPolicy: ConflictPolicy = .fail
 
   let database: Database
-  private(set) var source: Source
+  /// Whether the source, or that of the oldest ancestor, is `.latest`.
+  private let readsLatest: Bool
+  /// False in a `store.read` closure.
+  let canEdit: Bool
+  @exclusivity(unchecked) private(set) var source: Source
   /// By table slot. Empty until the first edit.
-  var pending: [PendingTable?] = []
-  var history: History = History()
+  @exclusivity(unchecked) var pending: [PendingTable?] = []
+  @exclusivity(unchecked) var history: History = History()
   /// The async save that is running, if one is.
-  var flight: SaveFlight?
-  // Reused by every call. None is in use while a closure of the caller's runs.
-  var keyBuffer: ByteBuffer = ByteBuffer()
-  var rowBuffer: ByteBuffer = ByteBuffer()
+  @exclusivity(unchecked) var flight: SaveFlight?
+  /// Reused by every call. It is never in use while a closure of the caller's runs.
+  @exclusivity(unchecked) var keyBuffer: ByteBuffer = ByteBuffer()
 
   init(database: Database, source: Source) {
     self.database = database
     self.source = source
+    (readsLatest, canEdit) =
+      switch source {
+      case .latest: (true, true)
+      case .reading: (false, false)
+      case .writing, .expired: (false, true)
+      case .parent(let parent): (parent.readsLatest, parent.canEdit)
+      }
   }
 
   /// Makes a context that sees this one's edits, and whose `save()` adds its own to them without touching the
@@ -88,12 +98,18 @@ public final class ObjectContext {
   }
 
   /// Lends one moment of the store. It may nest.
+  @inline(__always)
   func withView<R>(_ body: (StoreView) throws -> R) throws -> R {
+    guard !readsLatest else { return try database.storage.read { try body($0.view) } }
+    return try body(lentView())
+  }
+
+  /// The view that `store.read` or `store.write` lent to this context or to its ancestor.
+  private func lentView() throws -> StoreView {
     switch source {
-    case .latest: return try database.storage.read { try body($0.view) }
-    case .reading(let view), .writing(let view): return try body(view)
-    case .parent(let parent): return try parent.withView(body)
-    case .expired: throw Self.expiredError
+    case .reading(let view), .writing(let view): return view
+    case .parent(let parent): return try parent.lentView()
+    case .latest, .expired: throw Self.expiredError
     }
   }
 
@@ -110,6 +126,7 @@ public final class ObjectContext {
 
   func object<E: Entity>(_ type: E.Type, id: E.ID, in table: Table, view: StoreView) throws -> E? {
     var buffer = ValueBuffer()
+    defer { extendLifetime(buffer) }
     guard let row = try visibleRow(for: makeKey(id), in: table, view: view, buffer: &buffer) else { return nil }
     return try table.codec.decode(type, from: row)
   }

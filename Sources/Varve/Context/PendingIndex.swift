@@ -1,12 +1,30 @@
 /// An ordered index over a context's unsaved rows, so that a query between edits need not look at all of them.
 ///
-/// Entries sit in sorted runs, each less than half the length of the one before. Edits only note their position; the
+/// Entries sit in sorted runs, each less than a quarter the length of the one before. Edits only note their position; the
 /// next query turns those into a run. An entry is stale once its edit has another version, and merges drop it.
 final class PendingIndex {
   private struct Entry {
-    let key: Bytes
+    let key: SortKey
     let position: Int
     let version: Int
+  }
+
+  /// A key with its first bytes at hand, so that most comparisons follow no pointer.
+  private struct SortKey {
+    let head: (UInt64, UInt64)
+    let bytes: Bytes
+
+    init(_ bytes: Bytes) {
+      var head: (UInt64, UInt64) = (0, 0)
+      withUnsafeMutableBytes(of: &head) { $0.copyMemory(from: bytes.slice(0..<min(bytes.count, $0.count))) }
+      self.head = (head.0.bigEndian, head.1.bigEndian)
+      self.bytes = bytes
+    }
+
+    @inline(__always)
+    static func < (left: SortKey, right: SortKey) -> Bool {
+      left.head == right.head ? left.bytes.order(comparedTo: right.bytes) < 0 : left.head < right.head
+    }
   }
 
   let definition: IndexDefinition
@@ -53,13 +71,13 @@ final class PendingIndex {
       let edit = edits[position]
       guard edit.isActive, let row = edit.row else { continue }
       try definition.forEachEntry(ofRow: row, idKey: edit.key) { key in
-        run.append(Entry(key: arena.copy(key), position: position, version: edit.version))
+        run.append(Entry(key: SortKey(arena.copy(key)), position: position, version: edit.version))
       }
     }
     changedPositions.removeAll()
     entriesMade += run.count
-    run.sort { $0.key.order(comparedTo: $1.key) < 0 }
-    while let last = runs.last, last.count <= 2 * run.count {
+    run.sort { $0.key < $1.key }
+    while let last = runs.last, last.count <= 4 * run.count {
       run = Self.merge(runs.removeLast(), run, edits: edits)
     }
     if !run.isEmpty { runs.append(run) }
@@ -70,7 +88,7 @@ final class PendingIndex {
     merged.reserveCapacity(older.count + newer.count)
     var next = 0
     for entry in older where edits[entry.position].version == entry.version {
-      while next < newer.count, newer[next].key.order(comparedTo: entry.key) < 0 {
+      while next < newer.count, newer[next].key < entry.key {
         merged.append(newer[next])
         next += 1
       }
@@ -81,18 +99,23 @@ final class PendingIndex {
   }
 
   private static func range(_ lower: [UInt8], _ upper: [UInt8]?, in run: [Entry]) -> Range<Int> {
-    let start = countBelow(lower, in: run, from: 0)
-    return start..<(upper.map { countBelow($0, in: run, from: start) } ?? run.count)
+    let start = lower.withUnsafeBytes { firstPosition(notBelow: SortKey($0), in: run, within: run.indices) }
+    guard let upper else { return start..<run.count }
+    return upper.withUnsafeBytes { bytes in
+      // Most ranges are short, so the search for the end widens from the start.
+      let upper = SortKey(bytes)
+      var width = 1
+      while start + width <= run.count, run[start + width - 1].key < upper { width *= 2 }
+      return start..<firstPosition(notBelow: upper, in: run, within: start..<min(start + width, run.count))
+    }
   }
 
-  private static func countBelow(_ bound: [UInt8], in run: [Entry], from start: Int) -> Int {
-    bound.withUnsafeBytes { bound in
-      var (low, high) = (start, run.count)
-      while low < high {
-        let middle = (low + high) / 2
-        if run[middle].key.order(comparedTo: bound) < 0 { low = middle + 1 } else { high = middle }
-      }
-      return low
+  private static func firstPosition(notBelow bound: SortKey, in run: [Entry], within range: Range<Int>) -> Int {
+    var (low, high) = (range.lowerBound, range.upperBound)
+    while low < high {
+      let middle = (low + high) / 2
+      if run[middle].key < bound { low = middle + 1 } else { high = middle }
     }
+    return low
   }
 }

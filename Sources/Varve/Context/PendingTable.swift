@@ -3,13 +3,13 @@ final class PendingTable {
   private static let repackFloorBytes: Int = 1 << 20
 
   let table: Table
-  private(set) var list: EditList = EditList()
+  @exclusivity(unchecked) private(set) var list: EditList = EditList()
   /// The version of the latest assignment.
-  private(set) var version: Int = 0
+  @exclusivity(unchecked) private(set) var version: Int = 0
   /// The earliest commit that a base was read from. While that is the store's latest, nothing can conflict.
-  private(set) var oldestBaseCommit: UInt64 = .max
-  private var indexes: [PendingIndex] = []
-  private var repackThresholdBytes: Int = repackFloorBytes
+  @exclusivity(unchecked) private(set) var oldestBaseCommit: UInt64 = .max
+  @exclusivity(unchecked) private var indexes: [PendingIndex] = []
+  @exclusivity(unchecked) private var repackThresholdBytes: Int = repackFloorBytes
 
   init(table: Table) {
     self.table = table

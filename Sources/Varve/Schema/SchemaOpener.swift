@@ -15,40 +15,38 @@ struct SchemaOpener {
     }
   }
 
-  func open(_ storage: KeyValueStore, seed: ((ObjectContext) throws -> Void)?) throws -> Database {
-    let catalog = ShapeCatalog(store: storage, isReadOnly: storage.options.isReadOnly)
+  func open(_ storage: KeyValueStore, isInMemory: Bool, seed: ((ObjectContext) throws -> Void)?) throws -> Database {
     if storage.options.isReadOnly {
       return try storage.read { snapshot in
-        var upgrade = try SchemaUpgrade(self, storage: storage, catalog: catalog, view: snapshot.view)
+        var upgrade = try SchemaUpgrade(self, storage: storage, view: snapshot.view)
         return try upgrade.runWithoutWriting(in: snapshot.view)
       }
     }
     return try storage.write { transaction in
       transaction.allowReservedKeyspaces()
-      guard transaction.keyspace(named: SchemaNames.keyspace) == nil else {
-        var upgrade = try SchemaUpgrade(self, storage: storage, catalog: catalog, view: transaction.view())
+      guard isInMemory || transaction.keyspace(named: SchemaNames.keyspace) == nil else {
+        var upgrade = try SchemaUpgrade(self, storage: storage, view: transaction.view())
         return try upgrade.run(in: &transaction)
       }
-      let database = try create(in: &transaction, storage: storage, catalog: catalog)
+      try writeNewSchema(in: &transaction)
+      let view = try transaction.view()
+      let layout =
+        try isInMemory
+        ? Layout.inMemory(new: models, view: view)
+        : Layout(new: models, catalog: ShapeCatalog(store: storage), view: view)
+      let database = Database(storage: storage, layout: layout)
       if let seed { _ = try database.edit(in: &transaction, seed) }
       return database
     }
   }
 
-  private func create(in transaction: inout Transaction, storage: KeyValueStore, catalog: ShapeCatalog) throws
-    -> Database
-  {
+  private func writeNewSchema(in transaction: inout Transaction) throws {
     let schema = try transaction.createKeyspace(SchemaNames.keyspace)
     try transaction.put(SchemaNames.headerKey, StoredModel.headerBytes(migrations: migrations.map(\.name)), in: schema)
     for model in models {
       try transaction.put(model.definitionKey, model.storedBytes, in: schema)
-      _ = try transaction.createKeyspace(model.keyspaceName)
-      for name in model.indexKeyspaceNames { _ = try transaction.createKeyspace(name) }
+      try transaction.createKeyspace(model.keyspaceName)
+      for name in model.indexKeyspaceNames { try transaction.createKeyspace(name) }
     }
-    let view = try transaction.view()
-    let tables = try models.enumerated().map { slot, model in
-      try Table(model: model, slot: slot, defaults: nil, catalog: catalog, view: view)
-    }
-    return try Database(storage: storage, catalog: catalog, tables: tables, others: [], view: view)
   }
 }

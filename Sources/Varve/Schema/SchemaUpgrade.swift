@@ -7,10 +7,10 @@ struct SchemaUpgrade {
   private let original: StoredModel
   private var state: MigrationState
 
-  init(_ opener: SchemaOpener, storage: KeyValueStore, catalog: ShapeCatalog, view: StoreView) throws {
+  init(_ opener: SchemaOpener, storage: KeyValueStore, view: StoreView) throws {
     self.opener = opener
     self.storage = storage
-    self.catalog = catalog
+    catalog = ShapeCatalog(store: storage, isReadOnly: storage.options.isReadOnly)
     original = try StoredModel(view)
     state = MigrationState(model: original, progress: opener.options.migrationProgress)
   }
@@ -113,7 +113,7 @@ struct SchemaUpgrade {
         model: change.model, slot: slot, defaults: change.defaults,
         staleKeyspaces: leavesOutStaleIndexes ? change.staleIndexKeyspaces : [], catalog: catalog, view: view)
     }
-    return try Database(storage: storage, catalog: catalog, tables: tables, others: others, view: view)
+    return Database(storage: storage, layout: try Layout(catalog: catalog, tables: tables, others: others, view: view))
   }
 
   private func build(_ indexes: [TableIndex], of table: Table, in transaction: inout Transaction) throws {

@@ -62,7 +62,7 @@ public final class ObjectStore: Sendable {
     seed: ((ObjectContext) throws -> Void)? = nil
   ) throws -> ObjectStore {
     let opener = try SchemaOpener(entities: entities, migrations: migrations, options: options)
-    return try ObjectStore(opener, storage: .inMemory(options: options.storage), seed: seed)
+    return try ObjectStore(opener, storage: .inMemory(options: options.storage), isInMemory: true, seed: seed)
   }
 
   /// Takes over `storage`, and closes it on failure. `options.storage` is ignored.
@@ -76,9 +76,11 @@ public final class ObjectStore: Sendable {
     try self.init(opener, storage: storage, seed: seed)
   }
 
-  private init(_ opener: SchemaOpener, storage: KeyValueStore, seed: ((ObjectContext) throws -> Void)?) throws {
+  private init(
+    _ opener: SchemaOpener, storage: KeyValueStore, isInMemory: Bool = false, seed: ((ObjectContext) throws -> Void)?
+  ) throws {
     (database, openedSchema) = try storage.closingOnFailure {
-      let database = try opener.open(storage, seed: seed)
+      let database = try opener.open(storage, isInMemory: isInMemory, seed: seed)
       return (database, storage.options.isReadOnly ? try database.readDefinitions() : [])
     }
   }
