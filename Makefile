@@ -58,3 +58,26 @@ lz4:
 
 peers:
 	@bash .ci/install-packages liblmdb-dev libsqlite3-dev libleveldb-dev librocksdb-dev unicode-data
+
+# The long runs, which docs/testing.md describes.
+.PHONY: soak fuzz mutate tsan
+STATES ?= 5000000
+KILLS ?= 1000
+SEED ?= 0
+FUZZ_SECONDS ?= 600
+
+soak: lz4
+	swift build -c release --product varve-soak
+	.build/release/varve-soak simulate $(STATES) $(SEED)
+	.build/release/varve-soak kill $(KILLS) $(SEED)
+	bash Tests/Scripts/fuzz $(FUZZ_SECONDS)
+
+fuzz: lz4
+	bash Tests/Scripts/fuzz $(FUZZ_SECONDS) $(ARGS)
+
+mutate: lz4
+	bash Tests/Scripts/mutate "$(ARGS)"
+
+tsan: lz4
+	swift test --scratch-path .build/tsan --sanitize=thread --filter \
+	  'ConcurrencyTests|GroupCommitTests|TransferTests|AsyncSaveTests|ObservationTests|SharedBetweenThreads|FromManyTasks'
