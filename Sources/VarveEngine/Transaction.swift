@@ -2,14 +2,14 @@
 ///
 /// A long transaction goes to the file as it grows, so only its keys take memory.
 public struct Transaction: ~Copyable {
-  private let generation: Generation
-  private let builder: CommitBuilder
+  /// The write lock keeps it alive.
+  private let lent: Unmanaged<Generation>
   private var allowsReserved: Bool = false
 
-  init(_ generation: Generation) {
-    self.generation = generation
-    builder = generation.builder
-  }
+  init(_ generation: Unmanaged<Generation>) { lent = generation }
+
+  private var generation: Generation { lent.takeUnretainedValue() }
+  private var builder: CommitBuilder { generation.builder }
 
   /// The number that the commit will have, if it writes anything.
   public var commitNumber: UInt64 { builder.commit }
@@ -61,13 +61,15 @@ public struct Transaction: ~Copyable {
   package mutating func put(key: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, in keyspace: Keyspace) throws {
     guard key.count <= Limits.keyBytes else { throw tooLarge("key", key.count, Limits.keyBytes) }
     guard value.count <= Limits.valueBytes else { throw tooLarge("value", value.count, Limits.valueBytes) }
-    try builder.put(Bytes(key), Bytes(value), slot: try writableSlot(of: keyspace))
+    let slot = try writableSlot(of: keyspace)
+    try lent._withUnsafeGuaranteedRef { try $0.builder.put(Bytes(key), Bytes(value), slot: slot) }
   }
 
   @usableFromInline
   package mutating func delete(key: UnsafeRawBufferPointer, in keyspace: Keyspace) throws {
     guard key.count <= Limits.keyBytes else { throw tooLarge("key", key.count, Limits.keyBytes) }
-    try builder.append(Record(.delete, slot: try writableSlot(of: keyspace), key: Bytes(key)))
+    let record = Record(.delete, slot: try writableSlot(of: keyspace), key: Bytes(key))
+    try lent._withUnsafeGuaranteedRef { try $0.builder.append(record) }
   }
 
   // MARK: Reading
@@ -75,8 +77,10 @@ public struct Transaction: ~Copyable {
   /// Good until the next write to this transaction.
   @usableFromInline
   package func view() throws -> StoreView {
-    try builder.updateIndex()
-    return generation.draftView()
+    try lent._withUnsafeGuaranteedRef {
+      try $0.builder.updateIndex()
+      return $0.draftView()
+    }
   }
 
   /// A copy of a key's value, or nil if there is no such key.
@@ -130,7 +134,7 @@ public struct Transaction: ~Copyable {
   @inline(__always)
   private func writableSlot(of keyspace: Keyspace) throws -> Int {
     if keyspace.isReserved, !allowsReserved { throw reserved(keyspace.name) }
-    guard let slot = keyspace.slot(among: builder.index.trees.elements) else {
+    guard let slot = keyspace.slot(among: lent._withUnsafeGuaranteedRef { $0.builder.index.trees.elements }) else {
       throw keyspace.missing(from: generation.file.path)
     }
     return slot

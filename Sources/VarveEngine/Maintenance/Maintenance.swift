@@ -78,7 +78,7 @@ final class Maintenance: @unchecked Sendable {
     try engine.refuseInsideWrite("compact the store")
     try refuseInsideJob("start another")
     try jobLock.withLock {
-      _ = try engine.writeLock.withLock { try engine.writableGeneration() }
+      try engine.writeLock.withLock { try engine.checkWritable() }
       while job != nil { stepLocked() }
       defer { throttle.release() }
       let compaction = try Compaction(engine, of: RetainedSnapshot(of: engine.versions), throttle: throttle)

@@ -17,10 +17,13 @@ final class Engine: @unchecked Sendable {
   private let closeLock: Lock = Lock()
   /// Nil once closing has finished.
   @exclusivity(unchecked) private var generation: Generation?
+  /// The same for a write, which holds the lock that keeps it alive. Counting references cost a small commit a tenth.
+  @exclusivity(unchecked) private var lent: Unmanaged<Generation>
   @exclusivity(unchecked) private var isClosing: Bool = false
 
   init(_ generation: Generation, place: StorePlace, options: KeyValueStore.Options, isEphemeral: Bool) {
     self.generation = generation
+    lent = .passUnretained(generation)
     self.place = place
     self.options = options
     self.isEphemeral = isEphemeral
@@ -33,42 +36,57 @@ final class Engine: @unchecked Sendable {
   // MARK: Writing
 
   /// Takes the write lock. Follow with `commit` or `abandon`.
-  func begin() throws -> Generation {
+  func begin() throws -> Unmanaged<Generation> {
     try refuseInsideWrite("start another")
     writeLock.lock()
-    do {
-      let generation = try writableGeneration()
-      let builder = generation.builder
-      versions.reclaim(into: builder.index)
-      builder.begin(commit: builder.log.committed.commit + 1, microseconds: place.fileSystem.now())
-      return generation
-    } catch {
+    do { try checkWritable() } catch {
       writeLock.unlock()
       throw error
     }
+    let microseconds = place.fileSystem.now()
+    lent._withUnsafeGuaranteedRef {
+      versions.reclaim(into: $0.builder.index)
+      $0.builder.begin(commit: $0.builder.log.committed.commit + 1, microseconds: microseconds)
+    }
+    return lent
   }
 
   func commit(_ durability: Durability, telling maintenance: Maintenance) throws {
-    let generation = generation.unsafelyUnwrapped
-    let (builder, syncer) = (generation.builder, generation.syncer)
-    if builder.log.isEmpty, builder.failure == nil {
-      // It may have read commits that are not synced yet, and its caller will act on what it read.
-      let ticket = syncer.outstandingTicket
-      writeLock.unlock()
-      if let ticket { try syncer.wait(for: ticket, publishingTo: versions) }
-      return
-    }
-    let start = builder.log.committed.end
     let isDurable = durability.isSynced && !isEphemeral
-    do { try builder.writeFrame(isLast: true, isSynced: isDurable) } catch { throw abandon(because: error) }
-    let retiredBytes = maintenance.pacer.cost(of: builder.index.editor.retired.elements)
-    let version = versions.append(capturing: generation)
-    let byteCount = version.position.end - start
-    let isWorkDue = maintenance.noteCommit(version, of: generation)
-    let ticket = syncer.submit(version, isDurable: isDurable, to: versions)
+    let outcome: Outcome
+    do {
+      outcome = try lent._withUnsafeGuaranteedRef { try submit(to: $0, isDurable: isDurable, telling: maintenance) }
+    } catch { throw abandon(because: error) }
     writeLock.unlock()
-    if let ticket { try syncer.wait(for: ticket, publishingTo: versions) }
-    maintenance.pace(afterCommitOf: byteCount, retiredBytes: retiredBytes, isWorkDue: isWorkDue)
+    if let (syncer, ticket) = outcome.sync { try syncer.wait(for: ticket, publishingTo: versions) }
+    guard outcome.byteCount > 0 else { return }
+    maintenance.pace(afterCommitOf: outcome.byteCount, retiredBytes: outcome.retiredBytes, isWorkDue: outcome.isWorkDue)
+  }
+
+  /// What is left of a commit once the write lock is released.
+  private struct Outcome {
+    var sync: (LogSyncer, ticket: Int)?
+    var byteCount: Int = 0
+    var retiredBytes: Int = 0
+    var isWorkDue: Bool = false
+  }
+
+  @inline(__always)
+  private func submit(to generation: Generation, isDurable: Bool, telling maintenance: Maintenance) throws -> Outcome {
+    if generation.builder.log.isEmpty, generation.builder.failure == nil {
+      // It may have read commits that are not synced yet, and its caller will act on what it read.
+      return Outcome(sync: generation.syncer.outstandingTicket.map { (generation.syncer, $0) })
+    }
+    let start = generation.builder.log.committed.end
+    try generation.builder.writeFrame(isLast: true, isSynced: isDurable)
+    var outcome = Outcome(byteCount: generation.builder.log.committed.end - start)
+    outcome.retiredBytes = maintenance.pacer.cost(of: generation.builder.index.editor.retired.elements)
+    let ticket = versions.append(capturing: generation)._withUnsafeGuaranteedRef {
+      outcome.isWorkDue = maintenance.noteCommit($0, of: generation)
+      return generation.syncer.submit($0, isDurable: isDurable, to: versions)
+    }
+    if let ticket { outcome.sync = (generation.syncer, ticket) }
+    return outcome
   }
 
   /// Undoes the write and lets go of the lock. Returns the error to throw, which is the caller's own if it was that.
@@ -107,19 +125,19 @@ final class Engine: @unchecked Sendable {
 
   /// Call with the write lock held.
   @inline(__always)
-  func writableGeneration() throws -> Generation {
-    guard !isClosing, let generation else { throw versions.closedError }
+  func checkWritable() throws {
+    guard !isClosing else { throw versions.closedError }
     guard !options.isReadOnly else {
       throw VarveError(.readOnly, "\(place.path) was opened read-only. Open it without that option to change it.")
     }
-    try generation.syncer.checkHealth()
-    return generation
+    try lent._withUnsafeGuaranteedRef { try $0.syncer.checkHealth() }
   }
 
   /// Call with the write lock held, and no commit awaiting a sync.
   func install(_ replacement: Generation?) {
     let old = generation
     generation = replacement
+    if let replacement { lent = .passUnretained(replacement) }
     replacement?.sideHashDemand = sideHashDemand
     versions.replaceAll(with: replacement)
     old?.file.handle.unlock()
@@ -141,7 +159,7 @@ final class Engine: @unchecked Sendable {
     else { return nil }
     versions.reclaim(into: index)
     index.setSideHash(table, slot: slot)
-    versions.publish(versions.append(capturing: generation))
+    versions.publishLatest(of: generation)
     return (table, try RetainedSnapshot(of: versions))
   }
 
@@ -169,7 +187,7 @@ final class Engine: @unchecked Sendable {
     }
     guard recovery.position.end > known.end else { return false }
     builder.log.advance(to: recovery.position)
-    versions.publish(versions.append(capturing: generation))
+    versions.publishLatest(of: generation)
     return true
   }
 

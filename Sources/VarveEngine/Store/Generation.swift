@@ -55,12 +55,13 @@ final class Generation: @unchecked Sendable {
 
   /// The index as it stands, with the records that are not written yet.
   func draftView() -> StoreView {
-    let (log, index) = (builder.log, builder.index)
-    if log.highWater > remapEnd { remap() }
+    if builder.log.highWater > remapEnd { remap() }
+    let writtenEnd = builder.log.written.end
     return StoreView(
-      trees: index.trees.elements, pages: index.editor.source, catalog: .passUnretained(index.catalog),
-      generation: .passUnretained(self), mapped: mappedBytes.slice(0, count: min(mappedBytes.count, log.written.end)),
-      writtenEnd: log.written.end, unwritten: log.frame.bytes, commitNumber: builder.commit)
+      trees: builder.index.trees.elements, pages: builder.index.editor.source,
+      catalog: .passUnretained(builder.index.catalog), generation: .passUnretained(self),
+      mapped: mappedBytes.slice(0, count: min(mappedBytes.count, writtenEnd)), writtenEnd: writtenEnd,
+      unwritten: builder.log.frame.bytes, commitNumber: builder.commit)
   }
 
   /// Syncs a log that has no other users yet.

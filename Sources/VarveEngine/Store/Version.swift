@@ -32,20 +32,23 @@ final class Version: @unchecked Sendable {
 
   /// Freezes the index between two commits: from here on the editor copies every page that it changes.
   func capture(_ source: Generation) {
-    let index = source.builder.index
-    trees.assign(index.trees.elements)
-    totals = index.totals
+    trees.assign(source.builder.index.trees.elements)
+    totals = source.builder.index.totals
     position = source.builder.log.committed
-    arenaBytes = index.editor.arena.allocatedBytes
-    serial = index.editor.birth
-    index.editor.birth &+= 1
+    arenaBytes = source.builder.index.editor.arena.allocatedBytes
+    serial = source.builder.index.editor.birth
+    source.builder.index.editor.birth &+= 1
+    let old = view
     view = source.draftView()
     view.trees = trees.elements
     view.unwritten = .empty
     view.commitNumber = position.commit
-    if catalog !== index.catalog { catalog = index.catalog }
-    if generation !== source { generation = source }
-    if mapping !== source.mapping { mapping = source.mapping }
+    // What the old view points at is still held, so its addresses cannot have been reused.
+    if generation == nil || !view.sharesObjects(with: old) {
+      catalog = source.builder.index.catalog
+      generation = source
+      mapping = source.mapping
+    }
     var sum = Tree()
     for tree in trees.elements {
       sum.count &+= tree.count
@@ -55,11 +58,33 @@ final class Version: @unchecked Sendable {
     whole = sum
   }
 
+  /// Hands each retired page to the version before this one if that sees it, and frees the rest.
+  @inline(__always)
+  func passOnRetired(to elder: Unmanaged<Version>?, orFreeIn index: IndexWriter) {
+    let elderSerial = elder?._withUnsafeGuaranteedRef { $0.serial }
+    for page in retired.elements {
+      if let elderSerial, page.birth <= elderSerial {
+        elder?._withUnsafeGuaranteedRef { $0.retired.append(page) }
+      } else {
+        index.editor.arena.release(page.page, sizeClass: page.sizeClass)
+      }
+    }
+    retired.removeAll(keepingAtMost: 1 << 14)
+  }
+
   /// Lets go of everything that it kept alive.
   func clear() {
     generation = nil
     mapping = nil
     catalog = .initial
     retired.removeAll(keepingAtMost: 0)
+  }
+}
+
+extension StoreView {
+  @inline(__always)
+  fileprivate func sharesObjects(with other: StoreView) -> Bool {
+    catalog.toOpaque() == other.catalog.toOpaque() && generation.toOpaque() == other.generation.toOpaque()
+      && mapped.start == other.mapped.start
   }
 }

@@ -66,42 +66,43 @@ final class VersionList: @unchecked Sendable {
   var tip: Version { live[live.count - 1].takeUnretainedValue() }
 
   /// Adds a version for the commit that has just been written.
-  func append(capturing generation: Generation) -> Version {
-    let index = generation.builder.index
-    if live.count > 0 { swap(&tip.retired, &index.editor.retired) }
-    let version: Version
-    if let reused = spare.popLast()?.takeUnretainedValue() ?? orphanLock.withLock({ cleared.popLast() }) {
-      version = reused
-      version.capture(generation)
-    } else {
-      version = Version(capturing: generation)
-      orphanLock.withLock { all.append(version) }
+  func append(capturing generation: Generation) -> Unmanaged<Version> {
+    if live.count > 0 {
+      live[live.count - 1]._withUnsafeGuaranteedRef { swap(&$0.retired, &generation.builder.index.editor.retired) }
     }
-    live.append(.passUnretained(version))
+    let version: Unmanaged<Version>
+    if let reused = spare.popLast() ?? orphanLock.withLock({ cleared.popLast().map(Unmanaged.passUnretained) }) {
+      version = reused
+      version._withUnsafeGuaranteedRef { $0.capture(generation) }
+    } else {
+      let new = Version(capturing: generation)
+      orphanLock.withLock { all.append(new) }
+      version = .passUnretained(new)
+    }
+    live.append(version)
     return version
+  }
+
+  /// Adds a version and shows it to readers at once. No other may be awaiting a sync.
+  func publishLatest(of generation: Generation) {
+    current.store(append(capturing: generation), ordering: .sequentiallyConsistent)
   }
 
   /// Frees the pages that no reader can reach any more.
   func reclaim(into index: IndexWriter) {
     let published = current.load(ordering: .sequentiallyConsistent)?.toOpaque()
+    let mapped = live[live.count - 1]._withUnsafeGuaranteedRef { $0.view.mapped.start }
     var (kept, next) = (0, 0)
     while next < live.count, live[next].toOpaque() != published {
-      let version = live[next].takeUnretainedValue()
-      if version.pins.load(ordering: .sequentiallyConsistent) > 0 {
+      if live[next]._withUnsafeGuaranteedRef({ $0.pins.load(ordering: .sequentiallyConsistent) }) > 0 {
         live[kept] = live[next]
         kept += 1
       } else {
-        let elder = kept > 0 ? live[kept - 1].takeUnretainedValue() : nil
-        for page in version.retired.elements {
-          if let elder, page.birth <= elder.serial {
-            elder.retired.append(page)
-          } else {
-            index.editor.arena.release(page.page, sizeClass: page.sizeClass)
-          }
+        live[next]._withUnsafeGuaranteedRef { version in
+          version.passOnRetired(to: kept > 0 ? live[kept - 1] : nil, orFreeIn: index)
+          // A spare must not keep an outgrown mapping, which in memory is a whole copy of the log.
+          if version.view.mapped.start != mapped { version.clear() }
         }
-        version.retired.removeAll(keepingAtMost: 1 << 14)
-        // A spare must not keep an outgrown mapping, which in memory is a whole copy of the log.
-        if version.view.mapped.start != tip.view.mapped.start { version.clear() }
         spare.append(live[next])
       }
       next += 1
@@ -117,7 +118,7 @@ final class VersionList: @unchecked Sendable {
     spare.count = 0
     if let generation {
       generation.builder.index.editor.releaseRetired()
-      publish(append(capturing: generation))
+      publishLatest(of: generation)
     } else {
       current.store(nil, ordering: .sequentiallyConsistent)
     }
