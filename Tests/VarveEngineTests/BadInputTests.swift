@@ -79,6 +79,15 @@ import Testing
     #expect(try folder.names == ["store"])
   }
 
+  @Test(arguments: [Sidecar.stagingSuffix, Sidecar.checkpointSuffix])
+  func noStoreIsCreatedUnderASidecarsName(suffix: String) throws {
+    let store = try folder.open()
+    expectError(.invalid, mentioning: suffix) { try KeyValueStore(path: folder.store + suffix) }
+    expectError(.invalid, mentioning: suffix) { try store.backup(to: folder.store + suffix) }
+    expectError(.invalid, mentioning: suffix) { try KeyValueStore.salvage(folder.store, to: folder.store + suffix) }
+    #expect(try folder.names == ["store"])
+  }
+
   @Test func theKeyspaceLimitIsExact() throws {
     let store = try KeyValueStore.inMemory()
     try store.write { transaction in

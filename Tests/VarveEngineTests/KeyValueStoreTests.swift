@@ -1,6 +1,7 @@
 import Foundation
 import Testing
-import VarveEngine
+
+@testable import VarveEngine
 
 @Suite struct KeyValueStoreTests {
   let folder: Folder
@@ -122,5 +123,22 @@ import VarveEngine
     let (first, second) = (try KeyValueStore.inMemory(), try KeyValueStore.inMemory())
     try first.put("a", "1")
     #expect(try second.get("a") == nil)
+  }
+
+  @Test(arguments: [0, 1, 500])
+  func batchedLookupsAndRangeCountsAgreeWithSingleOnes(keyCount: Int) throws {
+    let store = try KeyValueStore.inMemory(options: .tiny())
+    try store.fill(0..<keyCount)
+    let snapshot = try store.retainSnapshot()
+    let text = Array(stride(from: 600, through: 0, by: -20).map(numbered).joined().utf8)
+    try text.withUnsafeBytes { text in
+      let keys = stride(from: 0, to: text.count, by: 10).map { UnsafeRawBufferPointer(rebasing: text[$0..<$0 + 10]) }
+      var found = [Location?](repeating: Location(bits: 0), count: keys.count)
+      try keys.withUnsafeBufferPointer { try snapshot.view.locations(of: $0, in: .default, into: &found) }
+      let expected = try keys.map { try snapshot.view.location(of: $0, in: .default)?.bits }
+      #expect(found.map { $0?.bits } == expected)
+      #expect(found.count { $0 != nil } == (keyCount + 19) / 20)
+    }
+    #expect(try snapshot.view.count(.between(numbered(100), numbered(333)), in: .default) == (keyCount > 1 ? 233 : 0))
   }
 }

@@ -20,6 +20,7 @@ extension StorePlace {
   /// Has `fill` write and seal a staged file, then makes it durable under a name that must be free.
   func createStore<R>(accessOf original: StoreFile, _ fill: (StoreFile) throws -> R) throws -> R {
     let taken = VarveError(.duplicate, "\(path) exists already. Remove it first, or choose another name.")
+    try refuseSidecarName()
     if try exists { throw taken }
     let file = try stage(isPrivate: true)
     defer { discard(file) }

@@ -33,6 +33,16 @@ struct StorePlace: Sendable {
     }
   }
 
+  /// A store under a sidecar's name would be removed or replaced by its neighbour.
+  func refuseSidecarName() throws {
+    for suffix in [Sidecar.stagingSuffix, Sidecar.checkpointSuffix]
+    where path.utf8.reversed().starts(with: suffix.utf8.reversed()) {
+      throw VarveError(
+        .invalid,
+        "Cannot create \(path): Varve keeps files of its own under names that end in \(suffix). Choose another name.")
+    }
+  }
+
   var lockedError: VarveError {
     VarveError(
       .locked,

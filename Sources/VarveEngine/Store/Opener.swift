@@ -27,6 +27,7 @@ struct Opener {
   /// Nil if someone else created the store first. `empty` stays locked until it has been replaced.
   private func create(replacing empty: StoreFile?) throws -> Generation? {
     defer { extendLifetime(empty) }
+    try place.refuseSidecarName()
     let file = try place.stage(isPrivate: empty != nil)
     var isPublished = false
     defer { if !isPublished { place.discard(file) } }

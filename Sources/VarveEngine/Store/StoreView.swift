@@ -88,6 +88,32 @@ package struct StoreView: @unchecked Sendable {
     return location
   }
 
+  /// The same for many keys. They descend side by side, so their waits for memory overlap; about 32 at a time is best.
+  package func locations(
+    of keys: UnsafeBufferPointer<UnsafeRawBufferPointer>, in keyspace: Keyspace,
+    into locations: UnsafeMutablePointer<Location?>
+  ) throws {
+    let root = try trees[slot(of: keyspace)].root
+    if root.isNone { return locations.initialize(repeating: nil, count: keys.count) }
+    try withUnsafeTemporaryAllocation(of: Page.self, capacity: keys.count) { reached in
+      reached.initialize(repeating: try pages.page(root))
+      var isDescending = true
+      while isDescending {
+        isDescending = false
+        for index in keys.indices where !reached[index].isLeaf {
+          reached[index] = try pages.page(reached[index].child(reached[index].childIndex(for: Bytes(keys[index]))))
+          if index == 0 || reached[index].start != reached[index &- 1].start { reached[index].prefetch() }
+          isDescending = true
+        }
+      }
+      for index in keys.indices {
+        let (position, isFound) = reached[index].search(Bytes(keys[index]))
+        (locations + index).initialize(to: isFound ? reached[index].location(position) : nil)
+        if isFound { prefetch(reached[index].location(position)) }
+      }
+    }
+  }
+
   package func value(at location: Location, buffer: inout ValueBuffer) throws -> UnsafeRawBufferPointer {
     try value(of: record(at: location, buffer: &buffer), at: location, buffer: &buffer).buffer
   }
@@ -141,6 +167,19 @@ package struct StoreView: @unchecked Sendable {
         return true
       }
     }
+  }
+
+  /// The number of keys in a range, in time proportional to its leaves.
+  package func count(_ range: KeyRange, in keyspace: Keyspace) throws -> Int {
+    let root = try trees[slot(of: keyspace)].root
+    var count = 0
+    try range.withBounds { lower, upper in
+      try pages.forEachLeaf(under: root, from: lower, to: upper, reversed: false) { _, part in
+        count &+= part.count
+        return true
+      }
+    }
+    return count
   }
 
   /// Up to `parts - 1` ascending keys that cut a keyspace into ranges of roughly equal size.
