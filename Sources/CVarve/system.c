@@ -31,6 +31,13 @@ int64_t varve_file_size_limit(void) {
   return (int64_t)limit.rlim_cur;
 }
 
+void varve_start_writeback(int descriptor, int64_t offset, int64_t count) {
+#ifdef __linux__
+  // Only the flags that wait collect a write error, so the next sync still reports it.
+  sync_file_range(descriptor, offset, count, SYNC_FILE_RANGE_WRITE);
+#endif
+}
+
 void varve_advise_huge(void *start, size_t count) {
 #ifdef MADV_HUGEPAGE
   madvise(start, count, MADV_HUGEPAGE);

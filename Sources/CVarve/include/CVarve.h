@@ -19,6 +19,9 @@ int varve_rename_exclusive(const char *from, const char *to);
 /// The size past which a write raises SIGXFSZ, or INT64_MAX.
 int64_t varve_file_size_limit(void);
 
+/// Starts writing a range of a file to the disk, where the system can do that without waiting.
+void varve_start_writeback(int descriptor, int64_t offset, int64_t count);
+
 /// Asks for huge pages behind a range of anonymous memory, where the system has them.
 void varve_advise_huge(void *start, size_t count);
 

@@ -31,6 +31,8 @@ package protocol File: AnyObject, Sendable {
   func resize(to size: Int) throws(IOFailure)
   /// Makes the file's bytes and size survive a power cut.
   func sync() throws(IOFailure)
+  /// Starts writing a range to the disk, so that a later sync has less to wait for. It promises nothing.
+  func startWriteback(at offset: Int, count: Int)
   /// Takes the exclusive lock without waiting. It belongs to this handle, until `unlock()` or its release.
   func tryLock() throws(IOFailure) -> Bool
   func unlock()
@@ -38,6 +40,10 @@ package protocol File: AnyObject, Sendable {
   func map(atLeast length: Int) -> (any Mapping)?
   /// Gives this file the mode and owner of another from the same file system, and never wider access than it has.
   func adoptAccess(of other: any File) throws(IOFailure)
+}
+
+extension File {
+  package func startWriteback(at offset: Int, count: Int) {}
 }
 
 /// Borrowed file bytes, valid while the object lives. It shows later writes until the file first outgrows it; after

@@ -68,6 +68,8 @@ final class POSIXFile: File {
     #endif
   }
 
+  func startWriteback(at offset: Int, count: Int) { varve_start_writeback(descriptor, Int64(offset), Int64(count)) }
+
   func tryLock() throws(IOFailure) -> Bool {
     guard flock(descriptor, LOCK_EX | LOCK_NB) == 0 else {
       if errno == EWOULDBLOCK { return false }

@@ -70,6 +70,8 @@ final class LogWriter {
     hasFragment = true
     highWater = max(highWater, end)
     if isBuffered { try buffer?.append(frame.bytes, to: file) } else { try file.write(frame.bytes, at: offset) }
+    // The disk can work while the index takes the records.
+    if isSynced, frame.count >= 4096 { file.handle.startWriteback(at: offset, count: frame.count) }
     allocatedEnd = max(allocatedEnd, end)
     return LogPosition(after: header, at: offset)
   }

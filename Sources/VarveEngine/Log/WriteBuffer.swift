@@ -17,7 +17,9 @@ struct WriteBuffer: ~Copyable {
       let count = min(room, rest.count)
       pending.append(bytes: rest.slice(0, count: count))
       rest = rest.dropping(count)
-      if count == room { try flush(to: file) }
+      guard count == room else { return }
+      try flush(to: file)
+      file.handle.startWriteback(at: pendingOffset - pieceBytes, count: pieceBytes)
     }
   }
 
