@@ -65,6 +65,7 @@ final class IndexWriter {
   func rollBack(to version: Version) {
     for tree in trees.elements { editor.releaseNewPages(under: tree.root) }
     editor.retired.count = 0
+    editor.rightEdge = nil
     trees.assign(version.trees.elements)
     catalog = version.catalog
     totals = version.totals

@@ -83,7 +83,7 @@ extension TreeEditor {
     if count <= Self.fewestToSplit || packer.pageBytes(0..<count) <= room { return nil }
     // Ascending keys leave full pages behind them.
     let isLast = inserted == count - 1
-    if isLast, (0..<depth).allSatisfy({ path[$0].index == path[$0].page.count }) {
+    if isLast, followsRightEdge(toDepth: depth) {
       let roomy = inserted - count / 8
       return leavesRoom && packer.pageBytes(roomy..<count) <= room ? roomy : inserted
     }

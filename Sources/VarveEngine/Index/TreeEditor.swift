@@ -37,6 +37,8 @@ struct TreeEditor: ~Copyable {
   var leavesRoom: Bool = false
   /// From the root to the leaf of the last descent, all writable.
   var path: RawList<Step> = RawList()
+  /// A tree's last leaf, if the last put went there and no page has left a tree since. Ascending keys skip the descent.
+  var rightEdge: (root: PageRef, leaf: Page)?
   var packer: PagePacker = PagePacker()
   var separator: ByteList = ByteList()
 
@@ -48,6 +50,13 @@ struct TreeEditor: ~Copyable {
 
   @inline(__always)
   mutating func put(_ key: Bytes, _ location: Location, in tree: inout Tree) throws {
+    if let leaf = writableRightEdge(of: tree), case (let index, false) = leaf.search(key), index > 0,
+      leaf.insert(key, payload: location.bits, at: index)
+    {
+      tree.count &+= 1
+      tree.recordBytes &+= location.size
+      return
+    }
     if tree.root.isNone {
       let root = allocate(sizeClass: baseClass, in: &tree)
       root.format(sizeClass: baseClass, level: 0, birth: birth)
@@ -55,6 +64,7 @@ struct TreeEditor: ~Copyable {
     }
     let leaf = try descend(to: key, in: &tree)
     let (index, isFound) = leaf.search(key)
+    rightEdge = index == leaf.count && followsRightEdge(toDepth: path.count &- 1) ? (tree.root, leaf) : nil
     tree.recordBytes &+= location.size
     if isFound {
       tree.recordBytes &-= leaf.location(index).size
@@ -79,13 +89,23 @@ struct TreeEditor: ~Copyable {
   /// Starts fetching the leaf that a key belongs in, and the page that its copy would take.
   @inline(__always)
   func prefetchLeaf(for key: Bytes, in tree: Tree, skipped: Int) {
-    guard var page = source.resident(tree.root) else { return }
+    guard rightEdge?.root != tree.root, var page = source.resident(tree.root) else { return }
     while !page.isLeaf, let child = source.resident(page.child(page.childIndex(for: key))) {
       child.prefetch()
       if page.header.pointee.level == 1 { break }
       page = child
     }
     arena.upcoming(sizeClass: baseClass, skipped: skipped)?.prefetch()
+  }
+
+  /// Whether the last descent took the last child all the way to this depth.
+  @inline(__always)
+  func followsRightEdge(toDepth depth: Int) -> Bool { (0..<depth).allSatisfy { path[$0].index == path[$0].page.count } }
+
+  @inline(__always)
+  private func writableRightEdge(of tree: Tree) -> Page? {
+    guard let (root, leaf) = rightEdge, root == tree.root, leaf.header.pointee.birth == birth else { return nil }
+    return leaf
   }
 
   // MARK: Pages
@@ -100,6 +120,7 @@ struct TreeEditor: ~Copyable {
   @inline(__always)
   mutating func discard(_ page: Page, from tree: inout Tree) {
     tree.pageBytes &-= page.size
+    rightEdge = nil
     let born = page.header.pointee.birth
     if born == birth {
       arena.release(page, sizeClass: page.sizeClass)
