@@ -20,6 +20,17 @@ import Testing
     #expect(try store.contents() == replayed.contents())
   }
 
+  @Test func replayingATailDoesNotKeepTwoCopiesOfTheIndex() throws {
+    let reading = options.with { $0.isReadOnly = true }
+    let quiet = try folder.open(reading)
+    _ = try quiet.keys()
+    let writer = try folder.open(options)
+    try writer.fill(0..<1500, round: 1)
+    let replayed = try folder.open(reading)
+    #expect(try replayed.contents() == writer.contents())
+    #expect(try replayed.statistics().indexBytes < quiet.statistics().indexBytes * 3 / 2)
+  }
+
   @Test func onePutAddsOnlyItsPathAndOverwritesNoPage() throws {
     let before = try bytes(of: folder.checkpoint)
     try folder.open(options).put(numbered(5), "changed")

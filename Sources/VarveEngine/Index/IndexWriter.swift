@@ -19,7 +19,7 @@ final class IndexWriter {
   private static var prefetchFloorBytes: Int { 512 << 10 }
 
   init(pageBytes: Int) {
-    editor = TreeEditor(pageBytes: pageBytes, birth: 1)
+    editor = TreeEditor(pageBytes: pageBytes, birth: TreeEditor.firstBirth)
     trees.append(Tree(stamp: Keyspace.default.stamp))
   }
 

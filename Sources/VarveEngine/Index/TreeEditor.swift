@@ -28,6 +28,8 @@ struct TreeEditor: ~Copyable {
     var index: Int
   }
 
+  static var firstBirth: UInt64 { 1 }
+
   var birth: UInt64
   var source: PageSource
   var arena: PageArena = PageArena()
@@ -122,10 +124,12 @@ struct TreeEditor: ~Copyable {
     tree.pageBytes &-= page.size
     rightEdge = nil
     let born = page.header.pointee.birth
-    if born == birth {
+    // The checkpoint's inner pages stay: they tell which keys a damaged page below them held.
+    if born == 0, birth != 0, !page.isLeaf { return }
+    // Until the first version is captured, as during an open's replay, no snapshot sees any page.
+    if born == birth || birth == Self.firstBirth {
       arena.release(page, sizeClass: page.sizeClass)
-    } else if born != 0 || page.isLeaf {
-      // The checkpoint's inner pages stay: they tell which keys a damaged page below them held.
+    } else {
       retired.append(RetiredPage(page: page, birth: born, sizeClass: page.sizeClass))
     }
   }
