@@ -17,6 +17,8 @@ final class EntityModel: Sendable {
   let name: String
   let indexes: [Index]
   let checks: [Check]
+  /// Whether a row can break a check, a unique rule or a reference.
+  let hasRowRules: Bool
   /// The fields of the `.defaults` sample.
   let sample: StoredRow?
   let stored: StoredEntity
@@ -80,6 +82,7 @@ final class EntityModel: Sendable {
     self.name = name
     indexes = rules.indexes
     checks = rules.checks
+    hasRowRules = !checks.isEmpty || indexes.contains { $0.stored.isUnique || $0.stored.reference != nil }
     sample = try rules.sample.map { try StoredRow(encoding: $0) }
     stored = StoredEntity(
       name: name, fields: typeSample.fields, hasKnownFields: typeSample.isComplete, indexes: indexes.map(\.stored),

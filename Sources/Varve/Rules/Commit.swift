@@ -10,23 +10,24 @@ enum Commit {
       let view = try transaction.view()
       try batch.rebase { try view.value(for: $0, in: $1.keyspace, buffer: &$2) }
     }
-    guard batch.parts.contains(where: { $0.list.edits.contains { $0.isChange } }) else { return SavedChanges() }
+    var changes = SavedChanges(batch, commitNumber: transaction.commitNumber)
+    guard !changes.isEmpty else { return changes }
 
     try database.catalog.persist(in: &transaction)
     for part in batch.parts { try transaction.write(part.list.edits, to: part.table) }
-    if !database.links.isEmpty {
-      var deletion = Deletion(batch: batch, database: database)
+    if var deletion = Deletion(batch: batch, database: database) {
       try deletion.applyRules(in: &transaction)
       batch = deletion.batch
+      changes = SavedChanges(batch, commitNumber: transaction.commitNumber)
     }
-    for part in batch.parts {
+    for part in batch.parts where part.table.model.hasRowRules {
       guard let rules = RowRules(of: part.table, in: database) else { continue }
       let view = try transaction.view()
       for edit in part.list.edits where edit.isChange {
         if let row = edit.row { try rules.check(row, key: edit.key, in: view) }
       }
     }
-    return SavedChanges(batch, commitNumber: transaction.commitNumber)
+    return changes
   }
 }
 

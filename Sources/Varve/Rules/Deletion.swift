@@ -8,7 +8,9 @@ struct Deletion {
   /// The keys of the deleted objects, by table slot. Their bytes are in the batch's arenas.
   private var deleted: [[Bytes]]
 
-  init(batch: SaveBatch, database: Database) {
+  /// Nil if no delete rule can apply.
+  init?(batch: SaveBatch, database: Database) {
+    guard !database.links.isEmpty else { return nil }
     self.batch = batch
     self.database = database
     deleted = [[Bytes]](repeating: [], count: database.tables.count)
@@ -17,10 +19,10 @@ struct Deletion {
         deleted[part.table.slot].append(edit.key)
       }
     }
+    if deleted.allSatisfy(\.isEmpty) { return nil }
   }
 
   mutating func applyRules(in transaction: inout Transaction) throws {
-    guard deleted.contains(where: { !$0.isEmpty }) else { return }
     let links: [(link: Link, target: Table)] = database.links.compactMap { link in
       database.tables.first { $0.name == link.targetName }.map { (link, $0) }
     }
