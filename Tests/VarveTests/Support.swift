@@ -1,5 +1,4 @@
 import Foundation
-import Synchronization
 import Testing
 import Varve
 
@@ -89,13 +88,13 @@ extension ObjectContext {
 
 /// A value that closures on several threads can share.
 final class Shared<Value: Sendable>: Sendable {
-  private let mutex: Mutex<Value>
+  private let locked: Locked<Value>
 
-  init(_ value: Value) { mutex = Mutex(value) }
+  init(_ value: Value) { locked = Locked(value) }
 
-  var value: Value { mutex.withLock { $0 } }
+  var value: Value { locked.withLock { $0 } }
 
-  func change(_ body: (inout Value) -> Void) { mutex.withLock { body(&$0) } }
+  func change(_ body: (inout Value) -> Void) { locked.withLock { body(&$0) } }
 }
 
 func expectError<R>(

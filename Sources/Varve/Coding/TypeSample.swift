@@ -1,5 +1,3 @@
-import Synchronization
-
 #if canImport(FoundationEssentials)
   import FoundationEssentials
 #else
@@ -42,7 +40,7 @@ private struct SharedSample: @unchecked Sendable {
   let sample: Any
 }
 
-private let samples: Mutex<[ObjectIdentifier: SharedSample]> = Mutex([:])
+private let samples: Locked<[ObjectIdentifier: SharedSample]> = Locked([:])
 
 /// Makes up values by answering whatever `init(from:)` asks for.
 final class Sampler {

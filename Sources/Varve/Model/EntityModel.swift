@@ -30,7 +30,7 @@ final class EntityModel: Sendable {
   /// Set once an object has come back from its row with the same id.
   let isIDProven: Atomic<Bool> = Atomic(false)
 
-  private static let cache: Mutex<[ObjectIdentifier: EntityModel]> = Mutex([:])
+  private static let cache: Locked<[ObjectIdentifier: EntityModel]> = Locked([:])
 
   static func of<E: Entity>(_ type: E.Type) throws -> EntityModel {
     if let model = cache.withLock({ $0[ObjectIdentifier(type)] }) { return model }

@@ -1,5 +1,3 @@
-import Synchronization
-
 /// Tells handlers, feeds and live queries about saves. None of the user's code runs under its lock.
 final class ChangeHub: Sendable {
   typealias Handler = @Sendable (SavedChanges) -> Void
@@ -29,7 +27,7 @@ final class ChangeHub: Sendable {
     }
   }
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   func addHandler(_ handler: @escaping Handler) -> Int {
     state.withLock { state in

@@ -1,5 +1,4 @@
 import Dispatch
-import Synchronization
 
 /// Runs work that may wait for the disk on threads outside the cooperative pool.
 final class BlockingPool: Sendable {
@@ -19,7 +18,7 @@ final class BlockingPool: Sendable {
 
   private let label: String
   private let width: Int
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   private init(label: String, width: Int) {
     self.label = label

@@ -1,5 +1,3 @@
-import Synchronization
-
 /// How a store's entities map onto keyspaces and rows. It holds no data, and is fixed at open.
 final class Layout: Sendable {
   let catalog: ShapeCatalog
@@ -54,7 +52,7 @@ final class Layout: Sendable {
 extension Layout {
   /// More shapes than a model has by itself mean that its keys are data, which later stores should not inherit.
   private static let sharedShapeLimit: Int = 256
-  private static let shared: Mutex<[[ObjectIdentifier]: Layout]> = Mutex([:])
+  private static let shared: Locked<[[ObjectIdentifier]: Layout]> = Locked([:])
 
   static func inMemory(new models: [EntityModel], view: StoreView) throws -> Layout {
     let key = models.map { ObjectIdentifier($0.type) }
