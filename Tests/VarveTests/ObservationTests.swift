@@ -1,3 +1,4 @@
+import Dispatch
 import Observation
 import Testing
 
@@ -22,6 +23,33 @@ struct ObservationTests {
     expectEqual(try await top.next()?.map(\.id), [1, 3])
     try store.edit { try $0.delete(Note.self, id: 3) }
     expectEqual(try await top.next()?.map(\.id), [1, 2])
+  }
+
+  @Test func aLiveQuerySeesBulkEdits() async throws {
+    var stars = store.observe(Note.all).map { $0.map(\.stars) }.makeAsyncIterator()
+    expectEqual(try await stars.next(), [1, 2, 3])
+    try store.edit { try $0.update(Note.where(\.stars > 1)) { $0.stars *= 10 } }
+    expectEqual(try await stars.next(), [1, 20, 30])
+    try store.edit { try $0.delete(Note.where(\.stars < 25)) }
+    expectEqual(try await stars.next(), [30])
+  }
+
+  @Test func aBusyLiveQueryHoldsNoWriterBack() async throws {
+    let (entries, entry) = AsyncStream<Void>.makeStream()
+    let gate = DispatchSemaphore(value: 0)
+    let slow = Note.where(
+      .matching { note in
+        if note.id == 1 {
+          entry.yield()
+          gate.wait()
+        }
+        return true
+      })
+    let first = Task { try await store.observeCount(slow).first { _ in true } }
+    _ = await entries.first { _ in true }
+    for id in 4...9 { try store.add(Note(id: id)) }
+    gate.signal()
+    expectEqual(try await first.value, 3)
   }
 
   @Test func aSaveThatLeavesTheResultAloneGivesNoValue() async throws {

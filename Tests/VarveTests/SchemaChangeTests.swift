@@ -214,6 +214,22 @@ struct SchemaChangeTests {
     try scratch.launch([Holder<Noted>.self]) { expectEqual(try $0.all(Holder<Noted>.self)[1].value.children.count, 1) }
   }
 
+  @Test func anIDThatIsNowComputedAnotherWayIsRefusedUntilAMigrationMovesTheRows() throws {
+    struct ByName: Person {
+      var name: String, email: String
+      var id: String { name }
+    }
+    struct ByEmail: Person {
+      var name: String, email: String
+      var id: String { email }
+    }
+    try scratch.launch([ByName.self]) { try $0.add(ByName(name: "Ada", email: "a@b")) }
+    scratch.expectRefusal([ByEmail.self], saying: "Ada", "another id", "transform")
+    try scratch.launch([ByEmail.self], migrations: [Migration("v2") { try $0.transform("Person") { _ in } }]) { store in
+      expectEqual(try ["a@b", "Ada"].map { try store.one(ByEmail.self, $0)?.name }, ["Ada", nil])
+    }
+  }
+
   @Test func indexesComeAndGoWithoutGoingStale() throws {
     try scratch.launch([Word<Indexed>.self]) { try $0.add(Word<Indexed>(id: 1, text: "a")) }
     try scratch.launch([Word<Plain>.self]) { store in

@@ -103,6 +103,17 @@ struct StoreTests {
     expectError(.newerFormat, "format 2") { try open() }
   }
 
+  @Test func objectsWithoutTheirSchemaAreNotTakenForANewStore() throws {
+    try scratch.launch([Note.self]) { store in
+      try store.add(Note(id: 1))
+      try store.storage.write { transaction in
+        transaction.allowReservedKeyspaces()
+        try transaction.dropKeyspace(transaction.createKeyspace("varve.schema"))
+      }
+    }
+    expectError(.corrupt, "varve.schema") { try open() }
+  }
+
   @Test func aSecondWriterIsRefusedUntilTheFirstIsDropped() throws {
     do {
       let first = try open()

@@ -28,6 +28,11 @@ struct SchemaOpener {
         var upgrade = try SchemaUpgrade(self, storage: storage, view: transaction.view())
         return try upgrade.run(in: &transaction)
       }
+      if !isInMemory, let stray = transaction.keyspaces().first(where: { $0.name.hasPrefix(SchemaNames.rowPrefix) }) {
+        throw VarveError(
+          .corrupt,
+          "\(storage.path) holds \(stray.name) but has lost \(SchemaNames.keyspace). Restore it from a backup.")
+      }
       try writeNewSchema(in: &transaction)
       let view = try transaction.view()
       let layout =

@@ -113,7 +113,25 @@ struct SchemaUpgrade {
         model: change.model, slot: slot, defaults: change.defaults,
         staleKeyspaces: leavesOutStaleIndexes ? change.staleIndexKeyspaces : [], catalog: catalog, view: view)
     }
+    for (change, table) in zip(changes, tables) where !change.needsRewrite { try checkIDs(of: table, view: view) }
     return Database(storage: storage, layout: try Layout(catalog: catalog, tables: tables, others: others, view: view))
+  }
+
+  /// A computed or compound id can change with no trace in the fields, which would hide every object from fetches
+  /// by id. The first and last rows stand for the rest.
+  private func checkIDs(of table: Table, view: StoreView) throws {
+    var strayKey: [UInt8]?
+    for reversed in [false, true] {
+      // A row that cannot be read is reported when it is fetched, and must not keep the others out of reach.
+      try? view.scan(.all, in: table.keyspace, reversed: reversed) { key, row in
+        if try !table.decodeAny(row).idKey().elementsEqual(key) { strayKey = Array(key) }
+        return false
+      }
+    }
+    guard let strayKey else { return }
+    throw mismatch(
+      "\(table.name) \(KeyEncoding.describe(strayKey)) now decodes with another id. To store each object under its new "
+        + "id, add a migration with `transform(\"\(table.name)\") { _ in }`.")
   }
 
   private func build(_ indexes: [TableIndex], of table: Table, in transaction: inout Transaction) throws {

@@ -3,9 +3,10 @@ enum SchemaNames {
   static let keyspace: String = "varve.schema"
   static let headerKey: String = "model"
   static let definitionPrefix: String = "entity."
+  static let rowPrefix: String = "varve.entity."
   static let indexPrefix: String = "varve.index."
 
-  static func rowKeyspace(entity: String) -> String { "varve.entity." + entity }
+  static func rowKeyspace(entity: String) -> String { rowPrefix + entity }
   static func indexKeyspace(entity: String, signature: String) -> String { indexPrefix + entity + ":" + signature }
   /// Holds rows whose id a migration changed, and never outlives its transaction.
   static func movingKeyspace(entity: String) -> String { "varve.moving." + entity }
