@@ -12,7 +12,7 @@ private func stored(_ value: some Encodable) throws -> String {
 private func key(_ value: some Encodable) throws -> String { hex(try KeyEncoding.idKey(value)) }
 
 @Suite struct RowFormatTests {
-  @Test(.disabled("FORMAT.md has no example row yet.")) func theWorkedExampleMatchesTheBytes() throws {
+  @Test func theWorkedExampleMatchesTheBytes() throws {
     struct Todo: Entity {
       var id = 300
       var name = "Milk"

@@ -27,18 +27,6 @@ extension BuiltInDecodable {
   }
 }
 
-extension BuiltInEncodable where Self: Sequence, Element: Encodable {
-  static func append(
-    at pointer: UnsafeRawPointer, to output: RowEncoder.Output, encoder: RowEncoder, parent: EncodingNode?
-  )
-    throws
-  {
-    for element in pointer.assumingMemoryBound(to: Self.self).pointee {
-      try encoder.append(element, to: output, parent: parent)
-    }
-  }
-}
-
 extension Optional: BuiltInContainer {
   static var kind: TypeTraits.Kind { .optional }
   static var elementType: Any.Type { Wrapped.self }
@@ -50,10 +38,10 @@ extension Optional: BuiltInEncodable where Wrapped: Encodable {
   )
     throws
   {
-    guard let value = pointer.assumingMemoryBound(to: Self.self).pointee else { return output.buffer.append(Tag.null) }
-    let start = output.buffer.count
+    guard let value = pointer.assumingMemoryBound(to: Self.self).pointee else { return output.pointee.append(Tag.null) }
+    let start = output.pointee.count
     try encoder.append(value, to: output, parent: parent)
-    output.buffer.wrapValue(at: start)
+    output.pointee.wrapValue(at: start)
   }
 }
 
@@ -73,22 +61,40 @@ extension Array: BuiltInContainer {
   static var elementType: Any.Type { Element.self }
 }
 
-extension Array: BuiltInEncodable where Element: Encodable {}
+extension Array: BuiltInEncodable where Element: Encodable {
+  static func append(
+    at pointer: UnsafeRawPointer, to output: RowEncoder.Output, encoder: RowEncoder, parent: EncodingNode?
+  ) throws {
+    try pointer.assumingMemoryBound(to: Self.self).pointee.withUnsafeBufferPointer { elements in
+      guard let first = elements.baseAddress else { return }
+      for index in 0..<elements.count { try encoder.append(at: first + index, to: output, parent: parent) }
+    }
+  }
+}
 
 extension Array: BuiltInDecodable where Element: Decodable {
   static func decoded(from value: EncodedValue, at place: Place, decoder: RowDecoder) throws -> Self {
     guard value.isList else { throw decoder.mismatch(Self.self, value, at: place) }
     return try decoder.withNode(value, at: place) { node in
       try node.checkLevel()
-      var reader = ValueReader(value.payload)
-      var elements: Self = []
-      // Capped, because one stored byte can stand for an element of any size.
-      elements.reserveCapacity(Swift.min(try reader.remainingCount(), 1024))
-      while !reader.isAtEnd {
-        let place = Place(parent: node, position: elements.count)
-        elements.append(try decoder.decode(Element.self, from: reader.next(), at: place))
+      // Naming the commonest types gets them code of their own.
+      return switch TypeTraits.of(Element.self).pointee.kind {
+      case .int: reinterpret(try [Int](elementsOf: node))
+      case .double: reinterpret(try [Double](elementsOf: node))
+      case .string: reinterpret(try [String](elementsOf: node))
+      default: try Self(elementsOf: node)
       }
-      return elements
+    }
+  }
+
+  private init(elementsOf node: DecodingNode) throws {
+    var reader = ValueReader(node.value.payload)
+    try self.init(unsafeUninitializedCapacity: reader.remainingCount()) { elements, count in
+      while !reader.isAtEnd {
+        let place = Place(parent: node, position: count)
+        elements.initializeElement(at: count, to: try node.decoder.decode(Element.self, from: reader.next(), at: place))
+        count &+= 1
+      }
     }
   }
 
@@ -103,7 +109,17 @@ extension Set: BuiltInContainer {
   static var elementType: Any.Type { Element.self }
 }
 
-extension Set: BuiltInEncodable where Element: Encodable {}
+extension Set: BuiltInEncodable where Element: Encodable {
+  static func append(
+    at pointer: UnsafeRawPointer, to output: RowEncoder.Output, encoder: RowEncoder, parent: EncodingNode?
+  )
+    throws
+  {
+    for element in pointer.assumingMemoryBound(to: Self.self).pointee {
+      try encoder.append(element, to: output, parent: parent)
+    }
+  }
+}
 
 extension Set: BuiltInDecodable where Element: Decodable {
   static func decoded(from value: EncodedValue, at place: Place, decoder: RowDecoder) throws -> Self {

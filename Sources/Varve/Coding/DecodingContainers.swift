@@ -1,16 +1,11 @@
 // The containers of a DecodingNode. Common types have their own overloads, which skip the look-up of their traits.
 
 struct RecordReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
-  private typealias Field = (value: EncodedValue, place: Place)
+  let slot: KeySlot
 
-  let node: DecodingNode
-  let plan: FieldPlan
-
+  private var node: DecodingNode { slot.node }
   var codingPath: [any CodingKey] { node.codingPath }
-
-  var allKeys: [Key] {
-    plan.shape.names.enumerated().compactMap { plan.shape.position(of: $1) == $0 ? Key(stringValue: $1) : nil }
-  }
+  var allKeys: [Key] { slot.shape?.distinctNames.compactMap(Key.init(stringValue:)) ?? [] }
 
   func contains(_ key: Key) -> Bool { find(key) != nil }
   func decodeNil(forKey key: Key) throws -> Bool { try field(key).value.isNull }
@@ -59,9 +54,7 @@ struct RecordReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   }
 
   func superDecoder() throws -> any Decoder {
-    let key = PathKey.superKey
-    guard let field = stored(at: plan.shape.position(of: key.stringValue)) ?? node.defaultField(named: key.stringValue)
-    else { throw missing(key) }
+    guard let field = slot.field(named: PathKey.superKey.stringValue) else { throw node.missing(PathKey.superKey) }
     return node.decoder.takeNode(field.value, at: field.place)
   }
 
@@ -71,62 +64,32 @@ struct RecordReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   }
 
   @inline(__always)
-  private func scalar<T>(_ field: Field, _ convert: (EncodedValue) -> T?) throws -> T {
+  private func scalar<T>(_ field: PlacedValue, _ convert: (EncodedValue) -> T?) throws -> T {
     guard let result = convert(field.value) else { throw node.decoder.mismatch(T.self, field.value, at: field.place) }
     return result
   }
 
   @inline(__always)
-  private func read<T: Decodable>(_ field: Field) throws -> T {
+  private func read<T: Decodable>(_ field: PlacedValue) throws -> T {
     try node.decoder.decode(T.self, from: field.value, at: field.place)
   }
 
   @inline(__always)
-  private func field(_ key: Key) throws -> Field {
-    guard let field = find(key) else { throw missing(key) }
+  private func field(_ key: Key) throws -> PlacedValue {
+    guard let field = find(key) else { throw node.missing(key) }
     return field
   }
 
   @inline(__always)
-  private func present(_ key: Key) -> Field? {
+  private func present(_ key: Key) -> PlacedValue? {
     guard let field = find(key), !field.value.isNull else { return nil }
     return field
   }
 
   @inline(__always)
-  private func find(_ key: Key) -> Field? {
-    if Key.hasOrdinals, let field = stored(at: Int(plan.positions[key.ordinal])) { return field }
-    return findByName(key)
-  }
-
-  @inline(__always)
-  private func stored(at position: Int?) -> Field? {
-    guard let position, position >= 0, position < node.fieldCount else { return nil }
-    return (node.fields[position], Place(parent: node, position: position))
-  }
-
-  @inline(never)
-  private func findByName(_ key: Key) -> Field? {
-    guard Key.hasOrdinals else {
-      return stored(at: plan.shape.position(of: key.stringValue)) ?? node.defaultField(named: key.stringValue)
-    }
-    let ordinal = key.ordinal
-    if plan.positions[ordinal] == FieldPlan.unknown {
-      let position = plan.shape.position(of: key.stringValue)
-      plan.positions[ordinal] = position.flatMap { Int32(exactly: $0) } ?? FieldPlan.missing
-      if let field = stored(at: position) { return field }
-    }
-    if node.decoder.defaults.isEmpty { return nil }
-    guard node.isRow else { return node.defaultField(named: key.stringValue) }
-    if plan.rowDefaults.isEmpty { plan.rowDefaults = Array(repeating: .none, count: 256) }
-    let value = plan.rowDefaults[ordinal] ?? node.decoder.defaults[[key.stringValue]]
-    plan.rowDefaults[ordinal] = .some(value)
-    return value.map { ($0, node.placeOfDefault($0, named: key.stringValue)) }
-  }
-
-  @inline(never)
-  private func missing(_ key: any CodingKey) -> DecodingError {
-    .keyNotFound(key, .init(codingPath: codingPath, debugDescription: "the field \(key.stringValue) is not stored"))
+  private func find(_ key: Key) -> PlacedValue? {
+    guard Key.hasOrdinals else { return slot.field(named: key.stringValue) }
+    return slot.field(ordinal: key.ordinal) { key.stringValue }
   }
 }
 
@@ -198,5 +161,9 @@ struct SingleValueReader: SingleValueDecodingContainer {
   func decode(_ type: UInt128.Type) throws -> UInt128 { try read() }
   func decode<T: Decodable>(_ type: T.Type) throws -> T { try read() }
 
-  private func read<T: Decodable>() throws -> T { try node.decoder.decode(T.self, from: node.value, at: node.place) }
+  @inline(__always)
+  private func read<T: Decodable>() throws -> T {
+    guard node.isOpen else { throw node.decoder.mismatch(T.self, .null, at: node.place) }
+    return try node.decoder.decode(T.self, from: node.value, at: node.place)
+  }
 }

@@ -7,27 +7,27 @@ struct RecordWriter<Key: CodingKey>: KeyedEncodingContainerProtocol {
 
   func encodeNil(forKey key: Key) throws {
     try node.beginField(key)
-    node.output.buffer.append(Tag.null)
+    node.output.pointee.append(Tag.null)
   }
 
   func encode(_ value: Bool, forKey key: Key) throws {
     try node.beginField(key)
-    node.output.buffer.appendValue(value)
+    node.output.pointee.appendValue(value)
   }
 
   func encode(_ value: String, forKey key: Key) throws {
     try node.beginField(key)
-    node.output.buffer.appendValue(value)
+    node.output.pointee.appendValue(value)
   }
 
   func encode(_ value: Double, forKey key: Key) throws {
     try node.beginField(key)
-    node.output.buffer.appendValue(value)
+    node.output.pointee.appendValue(value)
   }
 
   func encode(_ value: Int, forKey key: Key) throws {
     try node.beginField(key)
-    node.output.buffer.appendValue(integer: Int64(value))
+    node.output.pointee.appendValue(integer: Int64(value))
   }
 
   func encode(_ value: Int128, forKey key: Key) throws { try write(value, key) }
@@ -85,9 +85,9 @@ struct RecordWriter<Key: CodingKey>: KeyedEncodingContainerProtocol {
 
   private func write<T: Encodable>(optional value: T?, _ key: Key) throws {
     guard let value else { return try encodeNil(forKey: key) }
-    let start = node.output.buffer.count
+    let start = node.output.pointee.count
     try write(value, key)
-    node.output.buffer.wrapValue(at: start)
+    node.output.pointee.wrapValue(at: start)
   }
 }
 
@@ -101,7 +101,7 @@ struct ListWriter: UnkeyedEncodingContainer {
   var codingPath: [any CodingKey] { node.codingPath }
   var count: Int { node.elementCount }
 
-  func encodeNil() throws { try node.appendElement { node.output.buffer.append(Tag.null) } }
+  func encodeNil() throws { try node.appendElement { node.output.pointee.append(Tag.null) } }
   func encode(_ value: Int128) throws { try write(value) }
   func encode(_ value: UInt128) throws { try write(value) }
   func encode<T: Encodable>(_ value: T) throws { try write(value) }
@@ -123,7 +123,7 @@ struct SingleValueWriter: SingleValueEncodingContainer {
 
   var codingPath: [any CodingKey] { node.codingPath }
 
-  func encodeNil() throws { try node.appendSingle { node.output.buffer.append(Tag.null) } }
+  func encodeNil() throws { try node.appendSingle { node.output.pointee.append(Tag.null) } }
   func encode(_ value: Int128) throws { try node.appendInPlace(value) }
   func encode(_ value: UInt128) throws { try node.appendInPlace(value) }
   func encode<T: Encodable>(_ value: T) throws { try node.appendInPlace(value) }

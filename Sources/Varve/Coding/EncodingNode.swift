@@ -1,8 +1,8 @@
-/// The `Encoder` for one value.
+/// The `Encoder` for one value: a handle to a node of a pooled encoder.
 ///
 /// Fields are written in place as they come. A nested container or super encoder may be written to at any time, so it
 /// gets a buffer of its own, which is spliced in when this node finishes.
-final class EncodingNode: Encoder {
+struct EncodingNode: Encoder {
   private enum State: UInt8 {
     case empty, single, record, array, set, dictionary
     /// The value is finished. A container that was kept can do no harm.
@@ -18,51 +18,78 @@ final class EncodingNode: Encoder {
     let name: String?
   }
 
-  private final class Holder<Key: CodingKey> {
-    let container: KeyedEncodingContainer<Key>
-
-    init(_ container: KeyedEncodingContainer<Key>) { self.container = container }
+  /// The keyed containers of a node, one for each type of key.
+  private struct Kept: Linked {
+    let keyType: Any.Type
+    let container: KeptContainer
+    var next: UnsafeMutablePointer<Kept>?
   }
 
-  let encoder: RowEncoder
-  @exclusivity(unchecked) private(set) var output: RowEncoder.Output
-  /// Read only while this node is open, and so while its parent is.
-  @exclusivity(unchecked) private unowned(unsafe) var parent: EncodingNode?
-  @exclusivity(unchecked) private var state: State = .closed
-  @exclusivity(unchecked) private var isRow: Bool = false
-  @exclusivity(unchecked) private var level: Int = 0
-  @exclusivity(unchecked) private var payloadStart: Int = 0
-  @exclusivity(unchecked) private var step: Int = 0
-  /// The names so far, once a key has come that is not from an enum. Such keys are data, and stay out of the catalog.
-  @exclusivity(unchecked) private var dynamicNames: [String]?
-  @exclusivity(unchecked) private var detached: [Detached] = []
-  @exclusivity(unchecked) private var holders: [(keyType: Any.Type, holder: AnyObject)] = []
-  @exclusivity(unchecked) private var detachedKey: PathKey?
-  @exclusivity(unchecked) private(set) var elementCount: Int = 0
-  private lazy var ownOutput: RowEncoder.Output = RowEncoder.Output()
+  private struct Storage {
+    let encoder: RowEncoder
+    var output: RowEncoder.Output
+    var keys: KeySequence
+    var next: EncodingNode?
+    var parent: EncodingNode?
+    var kept: UnsafeMutablePointer<Kept>?
+    var state: State = .closed
+    var isRow: Bool = false
+    var level: Int = 0
+    var payloadStart: Int = 0
+    var elementCount: Int = 0
+    var hasDynamicNames: Bool = false
+    /// Whether any of the three that follow is in use.
+    var isUnusual: Bool = false
+    /// The names so far, once a key has come that is not from an enum. Such keys are data, and stay out of the catalog.
+    var dynamicNames: [String]?
+    var detached: [Detached] = []
+    var detachedKey: PathKey?
+    var detachedOutput: RowEncoder.Output?
+    var closedNode: EncodingNode?
+  }
 
+  private let pointer: UnsafeMutablePointer<Storage>
+
+  private var own: Storage {
+    unsafeAddress { UnsafePointer(pointer) }
+    nonmutating unsafeMutableAddress { pointer }
+  }
+
+  @inline(never)
   init(encoder: RowEncoder) {
-    self.encoder = encoder
-    output = encoder.output
+    pointer = UnsafeMutablePointer(forever: Storage(encoder: encoder, output: encoder.output, keys: encoder.noKeys))
   }
 
+  var encoder: RowEncoder { own.encoder }
+  var output: RowEncoder.Output { own.output }
+  var elementCount: Int { own.elementCount }
   var userInfo: [CodingUserInfoKey: Any] { [:] }
 
+  @inline(__always)
+  var next: EncodingNode {
+    if own.next == nil { own.next = EncodingNode(encoder: encoder) }
+    return own.next.unsafelyUnwrapped
+  }
+
   var codingPath: [any CodingKey] {
-    guard state != .closed, let parent else { return [] }
-    let name = (parent.dynamicNames ?? encoder.trie.names(upTo: parent.step)).last
-    let key = detachedKey ?? name.map { PathKey(stringValue: $0) } ?? PathKey(intValue: parent.elementCount)
+    guard let parent = own.parent else { return [] }
+    let name = (parent.own.dynamicNames ?? parent.own.keys.names).last
+    let key = own.detachedKey ?? name.map { PathKey(stringValue: $0) } ?? PathKey(intValue: parent.elementCount)
     return parent.codingPath + [key]
   }
 
   func container<Key: CodingKey>(keyedBy type: Key.Type) -> KeyedEncodingContainer<Key> {
     open(.record, tag: Tag.record)
-    for index in holders.indices where holders[index].keyType == type {
-      return unsafeDowncast(holders[index].holder, to: Holder<Key>.self).container
-    }
-    let container = KeyedEncodingContainer(RecordWriter<Key>(node: self))
-    holders.append((type, Holder(container)))
-    return container
+    let kept = Kept.find(in: &own.kept) { $0.pointee.keyType == type } ?? keepContainer(keyedBy: type)
+    return kept.pointee.container.get()
+  }
+
+  @inline(never)
+  private func keepContainer<Key: CodingKey>(keyedBy type: Key.Type) -> UnsafeMutablePointer<Kept> {
+    let container = KeptContainer(KeyedEncodingContainer(RecordWriter<Key>(node: self)))
+    let kept = UnsafeMutablePointer(forever: Kept(keyType: type, container: container, next: own.kept))
+    own.kept = kept
+    return kept
   }
 
   func unkeyedContainer() -> any UnkeyedEncodingContainer {
@@ -76,13 +103,14 @@ final class EncodingNode: Encoder {
 
   @inline(__always)
   func begin(output: RowEncoder.Output, parent: EncodingNode?, isRow: Bool) {
-    if self.output !== output { self.output = output }
-    self.parent = parent
-    self.isRow = isRow
-    level = (parent?.level ?? 0) + 1
-    state = .empty
-    step = 0
-    elementCount = 0
+    own.output = output
+    own.parent = parent
+    own.isRow = isRow
+    own.level = (parent?.own.level ?? 0) &+ 1
+    own.state = .empty
+    own.keys = encoder.noKeys
+    own.elementCount = 0
+    own.hasDynamicNames = false
   }
 
   func beginCollection(_ kind: TypeTraits.Kind) throws {
@@ -91,54 +119,61 @@ final class EncodingNode: Encoder {
     case .dictionary: open(.dictionary, tag: Tag.dictionary)
     default: open(.array, tag: Tag.array)
     }
-    if state == .tooDeep { throw misuse }
+    if own.state == .tooDeep { throw misuse }
   }
 
   func finish() throws {
-    if state == .empty { open(.record, tag: Tag.record) }
-    if !detached.isEmpty { try spliceDetached() }
-    switch state {
+    if own.state == .empty { open(.record, tag: Tag.record) }
+    if own.isUnusual && !own.detached.isEmpty { try spliceDetached() }
+    switch own.state {
     case .record:
-      if let dynamicNames {
-        try finishDynamicRecord(dynamicNames)
+      if own.isUnusual, let names = own.dynamicNames {
+        try finishDynamicRecord(names)
       } else {
-        output.buffer.setVarint(try encoder.trie.shapeNumber(at: step, catalog: encoder.catalog), at: payloadStart)
+        output.pointee.setVarint(try own.keys.shapeNumber(for: encoder), at: own.payloadStart)
       }
-      if !isRow { output.buffer.endContainer(at: payloadStart) }
-    case _ where isRow && state != .mixed:
-      throw VarveError(.invalid, "\(encoder.entityName) must encode named fields. Use a keyed container.")
+      if !own.isRow { output.pointee.endContainer(at: own.payloadStart) }
+    case _ where own.isRow && own.state != .mixed:
+      throw VarveError(.invalid, "\(encoder.codec.entityName) must encode named fields. Use a keyed container.")
     case .single:
       break
     case .array, .set, .dictionary:
-      if state != .array { try output.buffer.sortEntries(from: payloadStart, valuesPerEntry: state == .set ? 1 : 2) }
-      output.buffer.endContainer(at: payloadStart)
+      if own.state != .array {
+        try output.pointee.sortEntries(from: own.payloadStart, valuesPerEntry: own.state == .set ? 1 : 2)
+      }
+      output.pointee.endContainer(at: own.payloadStart)
     case .empty, .closed, .mixed, .tooDeep:
       throw misuse
     }
   }
 
+  /// Closes this node and those after it, up to `last`.
   @inline(__always)
-  func close() {
-    state = .closed
-    parent = nil
-    if dynamicNames != nil { dynamicNames = nil }
-    if !detached.isEmpty { detached = [] }
-    if detachedKey != nil {
-      detachedKey = nil
-      ownOutput.buffer.reset()
+  func close(through last: EncodingNode) {
+    var node = self
+    while true {
+      node.own.state = .closed
+      node.own.parent = nil
+      if node.own.isUnusual { node.forgetUnusual() }
+      if node.pointer == last.pointer { return }
+      node = node.next
     }
   }
 
-  func forgetContainers() { holders = [] }
+  @inline(never)
+  private func forgetUnusual() {
+    (own.dynamicNames, own.detached, own.detachedKey, own.isUnusual) = (nil, [], nil, false)
+    own.detachedOutput?.pointee.reset()
+  }
 
   // MARK: Writing
 
   /// Names the field whose value the caller is about to append.
   @inline(__always)
   func beginField<Key: CodingKey>(_ key: Key) throws {
-    guard state == .record else { throw misuse }
-    if Key.hasOrdinals && dynamicNames == nil {
-      step = encoder.trie.step(from: step, by: key)
+    guard own.state == .record else { throw misuse }
+    if Key.hasOrdinals && !own.hasDynamicNames {
+      own.keys = own.keys.appending(key)
     } else {
       addDynamicName(key.stringValue)
     }
@@ -147,27 +182,27 @@ final class EncodingNode: Encoder {
   /// Names a field and appends its value. If that throws, the field is left out, since the caller may carry on.
   @inline(__always)
   func appendField<Key: CodingKey>(_ key: Key, _ appendValue: () throws -> Void) throws {
-    let previousStep = step
+    let previous = own.keys
     try beginField(key)
     do {
       try appendValue()
     } catch {
-      step = previousStep
-      dynamicNames?.removeLast()
+      own.keys = previous
+      own.dynamicNames?.removeLast()
       throw error
     }
   }
 
   func appendElement(_ appendValue: () throws -> Void) throws {
-    guard state == .array else { throw misuse }
+    guard own.state == .array else { throw misuse }
     try appendValue()
-    elementCount += 1
+    own.elementCount += 1
   }
 
   func appendSingle(_ appendValue: () throws -> Void) throws {
-    guard state == .empty else { throw misuse }
+    guard own.state == .empty else { throw misuse }
     try appendValue()
-    state = .single
+    own.state = .single
   }
 
   /// Writes a value that takes this node's place, and so its level too.
@@ -175,85 +210,98 @@ final class EncodingNode: Encoder {
     guard TypeTraits.of(T.self).pointee.kind != .other else {
       return try encoder.recurse { try value.encode(to: self) }
     }
-    try appendSingle { try encoder.append(value, to: output, parent: parent) }
+    try appendSingle { try encoder.append(value, to: output, parent: own.parent) }
   }
 
   /// The node for a field that is written later. Asking again gives the same node.
   func detachedField(_ key: some CodingKey) -> EncodingNode {
     let name = key.stringValue
-    if let existing = detached.last(where: { $0.name == name }) { return existing.node }
+    if let existing = own.detached.last(where: { $0.name == name }) { return existing.node }
     // A node in the wrong state reports that when it finishes.
     try? beginField(key)
     return detach(PathKey(stringValue: name), name: name)
   }
 
   func detachedElement() -> EncodingNode {
-    defer { elementCount += 1 }
-    return detach(PathKey(intValue: elementCount), name: nil)
+    defer { own.elementCount += 1 }
+    return detach(PathKey(intValue: own.elementCount), name: nil)
   }
 
   private func detach(_ key: PathKey, name: String?) -> EncodingNode {
-    guard state == .record || state == .array else { return EncodingNode(encoder: encoder) }
+    guard own.state == .record || own.state == .array else { return closedNode }
     let node = encoder.takeNode()
-    node.begin(output: node.ownOutput, parent: self, isRow: false)
-    node.detachedKey = key
-    detached.append(Detached(node: node, offset: output.buffer.count, name: name))
+    let nodeOutput = node.own.detachedOutput ?? RowEncoder.Output(forever: ByteBuffer())
+    node.begin(output: nodeOutput, parent: self, isRow: false)
+    (node.own.detachedOutput, node.own.detachedKey, node.own.isUnusual) = (nodeOutput, key, true)
+    own.isUnusual = true
+    own.detached.append(Detached(node: node, offset: output.pointee.count, name: name))
+    return node
+  }
+
+  /// A node that refuses every write.
+  private var closedNode: EncodingNode {
+    let node = own.closedNode ?? EncodingNode(encoder: encoder)
+    (own.closedNode, node.own.closedNode) = (node, node)
     return node
   }
 
   @inline(__always)
   private func open(_ kind: State, tag: UInt8) {
-    guard state == .empty else {
-      if state != kind && state != .closed && state != .tooDeep { state = .mixed }
+    guard own.state == .empty else {
+      if own.state != kind && own.state != .closed && own.state != .tooDeep { own.state = .mixed }
       return
     }
-    state = level > CodingLimits.nesting ? .tooDeep : kind
-    payloadStart = isRow ? output.buffer.count : output.buffer.beginContainer(tag)
-    if kind == .record { output.buffer.append(0) }
+    own.state = own.level > CodingLimits.nesting ? .tooDeep : kind
+    own.payloadStart = own.isRow ? output.pointee.count : output.pointee.beginContainer(tag)
+    if kind == .record { output.pointee.append(0) }
   }
 
+  @inline(never)
   private func addDynamicName(_ name: String) {
-    if dynamicNames == nil { dynamicNames = encoder.trie.names(upTo: step) }
-    dynamicNames?.append(name)
+    if own.dynamicNames == nil { own.dynamicNames = own.keys.names }
+    (own.isUnusual, own.hasDynamicNames) = (true, true)
+    own.dynamicNames?.append(name)
   }
 
   private func spliceDetached() throws {
-    let start = detached[0].offset
-    try Array(output.buffer.bytes(from: start)).withUnsafeBytes { written in
-      output.buffer.truncate(to: start)
+    let start = own.detached[0].offset
+    try Array(output.pointee.bytes(from: start)).withUnsafeBytes { written in
+      output.pointee.truncate(to: start)
       var copied = 0
-      for child in detached {
+      for child in own.detached {
         try child.node.finish()
-        output.buffer.append(written.slice(copied..<child.offset - start))
-        output.buffer.append(child.node.output.buffer.bytes)
+        output.pointee.append(written.slice(copied..<child.offset - start))
+        output.pointee.append(child.node.output.pointee.bytes)
         copied = child.offset - start
       }
-      output.buffer.append(written.slice(copied..<written.count))
+      output.pointee.append(written.slice(copied..<written.count))
     }
   }
 
   /// Dynamic keys may come in hash order, so they are sorted. Inside a row they become a dictionary.
   private func finishDynamicRecord(_ names: [String]) throws {
-    try Array(output.buffer.bytes(from: payloadStart + 1)).withUnsafeBytes { written in
+    try Array(output.pointee.bytes(from: own.payloadStart + 1)).withUnsafeBytes { written in
       var reader = ValueReader(written)
       var values: [String: Bytes] = [:]
       for name in names { values[name] = try reader.nextBytes() }
       let fields = values.sorted { $0.key.utf8.lexicographicallyPrecedes($1.key.utf8) }
-      output.buffer.truncate(to: payloadStart)
-      if isRow { output.buffer.appendVarint(try encoder.catalog.number(of: fields.map(\.key))) }
+      output.pointee.truncate(to: own.payloadStart)
+      if own.isRow { output.pointee.appendVarint(try encoder.codec.catalog.number(of: fields.map(\.key))) }
       for (name, value) in fields {
-        if !isRow { output.buffer.appendValue(name) }
-        output.buffer.append(value)
+        if !own.isRow { output.pointee.appendValue(name) }
+        output.pointee.append(value)
       }
     }
-    guard !isRow else { return }
-    output.buffer[payloadStart - 2] = Tag.dictionary
-    try output.buffer.sortEntries(from: payloadStart, valuesPerEntry: 2)
+    guard !own.isRow else { return }
+    output.pointee[own.payloadStart - 2] = Tag.dictionary
+    try output.pointee.sortEntries(from: own.payloadStart, valuesPerEntry: 2)
   }
 
+  @inline(never)
   private var misuse: VarveError {
-    guard state != .tooDeep else { return .valueNestedTooDeeply }
-    let path = ([encoder.entityName] + codingPath.map(\.stringValue)).joined(separator: ".")
+    guard own.state != .tooDeep else { return .valueNestedTooDeeply }
+    let path = ([own.state == .closed ? "a value" : encoder.codec.entityName] + codingPath.map(\.stringValue)).joined(
+      separator: ".")
     return VarveError(
       .invalid, "encode(to:) of \(path) must write one value through one kind of container, before it returns.")
   }

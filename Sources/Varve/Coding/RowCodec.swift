@@ -1,5 +1,3 @@
-import Synchronization
-
 /// The value that a field has in rows written before the field existed.
 package struct FieldDefault: Hashable, Sendable {
   /// Stands in a path for any element of a collection.
@@ -15,13 +13,14 @@ package final class RowCodec: Sendable {
   let entityName: String
   let catalog: ShapeCatalog
   let defaults: EncodedDefaults
-  private let encoders: Pool<RowEncoder> = Pool()
-  private let decoders: Pool<RowDecoder> = Pool()
+  let hasDefaults: Bool
+  let serial: Int = nextSerial()
 
   package init(entityName: String, catalog: ShapeCatalog, defaults: [FieldDefault] = []) throws {
     self.entityName = entityName
     self.catalog = catalog
     self.defaults = try EncodedDefaults(defaults, catalog: catalog)
+    hasDefaults = !defaults.isEmpty
   }
 
   /// Makes a codec whose bytes mean something to it alone.
@@ -29,11 +28,7 @@ package final class RowCodec: Sendable {
     entityName = name
     self.catalog = catalog
     defaults = EncodedDefaults()
-  }
-
-  deinit {
-    for encoder in encoders.removeAll() { encoder.breakCycles() }
-    for decoder in decoders.removeAll() { decoder.breakCycles() }
+    hasDefaults = false
   }
 
   func encode<E: Encodable>(_ value: E) throws -> [UInt8] {
@@ -44,6 +39,7 @@ package final class RowCodec: Sendable {
     try withEncoder { try buffer.append($0.encodeRow(value)) }
   }
 
+  @inline(__always)
   func decode<E: Decodable>(_ type: E.Type, from row: Bytes) throws -> E {
     try withDecoder { try $0.decodeRow(type, from: row) }
   }
@@ -71,27 +67,23 @@ package final class RowCodec: Sendable {
 
   @inline(__always)
   func withEncoder<R>(_ body: (RowEncoder) throws -> R) rethrows -> R {
-    let encoder = encoders.take() ?? RowEncoder(entityName: entityName, catalog: catalog)
+    let encoder = RowEncoder(borrowedFor: self)
     defer {
-      encoder.output.buffer.reset()
-      encoders.put(encoder)
+      encoder.giveBack()
+      extendLifetime(self)
     }
     return try body(encoder)
   }
 
   @inline(__always)
   func withDecoder<R>(_ body: (RowDecoder) throws -> R) rethrows -> R {
-    let decoder = takeDecoder()
-    defer { giveBack(decoder) }
+    let decoder = RowDecoder(borrowedFor: self)
+    defer {
+      decoder.giveBack()
+      extendLifetime(self)
+    }
     return try body(decoder)
   }
-
-  /// A decoder that is the caller's until it is given back.
-  func takeDecoder() -> RowDecoder {
-    decoders.take() ?? RowDecoder(entityName: entityName, catalog: catalog, defaults: defaults)
-  }
-
-  func giveBack(_ decoder: RowDecoder) { decoders.put(decoder) }
 }
 
 /// An entity's defaults as stored values.
@@ -112,27 +104,5 @@ final class EncodedDefaults: @unchecked Sendable {
     for field in fields { values[field.path] = try reader.next() }
   }
 
-  var isEmpty: Bool { fields.isEmpty }
-
   subscript(path: [String]) -> EncodedValue? { values[path] }
-}
-
-/// Objects that are costly to make and are used by one thread at a time.
-///
-/// Unchecked because an element is reachable either from the pool, under its lock, or from the one thread that took it.
-final class Pool<Element: AnyObject>: @unchecked Sendable {
-  private let lock: Mutex<Void> = Mutex(())
-  @exclusivity(unchecked) private var elements: [Element] = []
-
-  func take() -> Element? {
-    var element: Element?
-    lock.withLock { _ in element = elements.popLast() }
-    return element
-  }
-
-  func put(_ element: Element) {
-    lock.withLock { _ in elements.append(element) }
-  }
-
-  func removeAll() -> [Element] { Array(AnyIterator(take)) }
 }

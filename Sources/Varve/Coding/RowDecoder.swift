@@ -4,36 +4,46 @@
   import Foundation
 #endif
 
-/// Decodes rows. It serves one thread at a time, and reuses its nodes and their containers, so a row of a known shape
-/// allocates only what the object itself holds.
-final class RowDecoder {
-  let entityName: String
-  let defaults: EncodedDefaults
-  private let catalog: ShapeCatalog
-  @exclusivity(unchecked) private var shapes: [Int: Shape] = [:]
-  @exclusivity(unchecked) private var nodes: [DecodingNode] = []
-  @exclusivity(unchecked) private var nodesInUse: Int = 0
-  @exclusivity(unchecked) private var recursion: Int = 0
-  /// The path of the field that `decodeValue` was given, so that defaults inside it are found.
-  @exclusivity(unchecked) private(set) var rootPath: [String] = []
-
-  init(entityName: String, catalog: ShapeCatalog, defaults: EncodedDefaults) {
-    self.entityName = entityName
-    self.catalog = catalog
-    self.defaults = defaults
+/// Decodes rows. It is a handle to a pooled decoder, which serves one thread at a time and reuses its nodes and their
+/// containers, so a row of a known shape allocates only what the object itself holds.
+struct RowDecoder {
+  private struct State {
+    var codec: Unmanaged<RowCodec>
+    var codecSerial: Int = 0
+    /// The last node in use. The first node holds no value, and only heads the list.
+    var top: DecodingNode?
+    var recursion: Int = 0
+    /// The path of the field that `decodeValue` was given, so that defaults inside it are found.
+    var rootPath: [String] = []
+    /// Room for any scalar on its way to a generic caller.
+    let scalar: UnsafeMutableRawPointer = .allocate(byteCount: 32, alignment: 16)
   }
 
-  func breakCycles() {
-    for node in nodes { node.forgetContainers() }
-    nodes = []
+  private static let pool: CoderPool = CoderPool()
+
+  private let state: UnsafeMutablePointer<State>
+
+  /// Takes a decoder from the pool. The caller keeps `codec` alive until `giveBack()`.
+  @inline(__always)
+  init(borrowedFor codec: RowCodec) {
+    state = Self.pool.take()?.assumingMemoryBound(to: State.self) ?? RowDecoder(newFor: codec).state
+    state.pointee.codec = .passUnretained(codec)
+    state.pointee.codecSerial = codec.serial
   }
 
-  func shape(numbered number: Int) throws -> Shape {
-    if let shape = shapes[number] { return shape }
-    let shape = try catalog.shape(numbered: number)
-    shapes[number] = shape
-    return shape
+  @inline(never)
+  private init(newFor codec: RowCodec) {
+    state = UnsafeMutablePointer(forever: State(codec: .passUnretained(codec)))
+    state.pointee.top = DecodingNode(decoder: self)
   }
+
+  @inline(__always)
+  func giveBack() { Self.pool.put(state) }
+
+  /// Valid only while a node is open.
+  var codec: RowCodec { state.pointee.codec.takeUnretainedValue() }
+  var codecSerial: Int { state.pointee.codecSerial }
+  var rootPath: [String] { state.pointee.rootPath }
 
   @inline(__always)
   func decodeRow<E: Decodable>(_ type: E.Type, from row: Bytes) throws -> E {
@@ -46,14 +56,16 @@ final class RowDecoder {
 
   /// Decodes any `Decodable` type from the value of the field at `path`.
   func decodeValue<T>(_ type: T.Type, from value: EncodedValue, path: [String] = []) throws -> T {
-    guard let decodable = TypeTraits.of(type).pointee.decodable else {
+    let (traits, root) = (TypeTraits.of(type), Place(parent: nil, position: 0))
+    if decodeScalar(value, as: traits.pointee.kind) { return takeScalar() }
+    guard let decodable = traits.pointee.decodable else {
       throw VarveError(.invalid, "\(type) is not Codable, so it cannot be read from a store.")
     }
     func open<Opened: Decodable>(_ opened: Opened.Type) throws -> T {
-      reinterpret(try decode(opened, from: value, at: Place(parent: nil, position: 0)))
+      reinterpret(try decode(opened, from: value, at: root))
     }
-    rootPath = path
-    defer { rootPath = [] }
+    state.pointee.rootPath = path
+    defer { state.pointee.rootPath = [] }
     do {
       return try open(decodable)
     } catch {
@@ -61,81 +73,90 @@ final class RowDecoder {
     }
   }
 
+  @inline(__always)
   func decode<T: Decodable>(_ type: T.Type, from value: EncodedValue, at place: Place) throws -> T {
     let traits = TypeTraits.of(type)
-    func integer<Integer: FixedWidthInteger>(_ type: Integer.Type) throws -> T {
-      guard let result = value.integer(as: type) else { throw mismatch(type, value, at: place) }
-      return reinterpret(result)
-    }
-    func scalar<Scalar>(_ result: Scalar?) throws -> T {
-      guard let result else { throw mismatch(type, value, at: place) }
-      return reinterpret(result)
-    }
-    switch traits.pointee.kind {
-    case .bool: return try scalar(value.bool)
-    case .int: return try integer(Int.self)
-    case .int8: return try integer(Int8.self)
-    case .int16: return try integer(Int16.self)
-    case .int32: return try integer(Int32.self)
-    case .int64: return try integer(Int64.self)
-    case .int128: return try integer(Int128.self)
-    case .uint: return try integer(UInt.self)
-    case .uint8: return try integer(UInt8.self)
-    case .uint16: return try integer(UInt16.self)
-    case .uint32: return try integer(UInt32.self)
-    case .uint64: return try integer(UInt64.self)
-    case .uint128: return try integer(UInt128.self)
-    case .float: return try scalar(value.float)
-    case .double: return try scalar(value.double)
-    case .string: return try scalar(value.text)
-    case .date:
-      guard let seconds = value.double else { throw mismatch(type, value, at: place) }
-      return reinterpret(Date(timeIntervalSinceReferenceDate: seconds))
-    case .decimal where value.tag == Tag.decimal:
-      guard let decimal = value.decimal else { throw VarveError.damagedRow("a Decimal is malformed") }
-      return reinterpret(decimal)
-    case .data where value.tag == Tag.data: return reinterpret(Data(value.payload))
-    case .uuid where value.tag == Tag.uuid: return try scalar(value.uuid)
-    case .objectID where value.tag == Tag.objectID: return try scalar(value.objectID)
-    default:
-      // Also for the four above, when a wrapper called their own `encode(to:)`.
-      guard let builtIn = traits.pointee.builtInDecodable else {
-        return try withNode(value, at: place) { try T(from: $0) }
-      }
+    if decodeScalar(value, as: traits.pointee.kind) { return takeScalar() }
+    return try decodeOther(type, traits: traits, from: value, at: place)
+  }
+
+  @inline(never)
+  private func decodeOther<T: Decodable>(
+    _ type: T.Type, traits: UnsafePointer<TypeTraits>, from value: EncodedValue, at place: Place
+  ) throws -> T {
+    if let builtIn = traits.pointee.builtInDecodable {
       return try withUnsafeTemporaryAllocation(of: T.self, capacity: 1) { room in
         let result = room.baseAddress.unsafelyUnwrapped
         try builtIn.decode(value, at: place, decoder: self, into: result)
         return result.move()
       }
     }
+    switch traits.pointee.kind {
+    case .decimal where value.tag == Tag.decimal: throw VarveError.damagedRow("a Decimal is malformed")
+    // The four scalars get here when a wrapper called their own `encode(to:)`.
+    case .other, .decimal, .data, .uuid, .objectID: return try withNode(value, at: place) { try T(from: $0) }
+    default: throw mismatch(type, value, at: place)
+    }
   }
+
+  /// Leaves the value for `takeScalar()` and returns true, if it is a scalar of this kind.
+  @inline(never)
+  private func decodeScalar(_ value: EncodedValue, as kind: TypeTraits.Kind) -> Bool {
+    @inline(__always)
+    func keep<Scalar>(_ scalar: Scalar?) -> Bool {
+      guard let scalar else { return false }
+      state.pointee.scalar.initializeMemory(as: Scalar.self, to: scalar)
+      return true
+    }
+    return switch kind {
+    case .bool: keep(value.bool)
+    case .int: keep(value.integer(as: Int.self))
+    case .int8: keep(value.integer(as: Int8.self))
+    case .int16: keep(value.integer(as: Int16.self))
+    case .int32: keep(value.integer(as: Int32.self))
+    case .int64: keep(value.integer(as: Int64.self))
+    case .int128: keep(value.integer(as: Int128.self))
+    case .uint: keep(value.integer(as: UInt.self))
+    case .uint8: keep(value.integer(as: UInt8.self))
+    case .uint16: keep(value.integer(as: UInt16.self))
+    case .uint32: keep(value.integer(as: UInt32.self))
+    case .uint64: keep(value.integer(as: UInt64.self))
+    case .uint128: keep(value.integer(as: UInt128.self))
+    case .float: keep(value.float)
+    case .double: keep(value.double)
+    case .string: keep(value.text)
+    case .date: keep(value.double.map(Date.init(timeIntervalSinceReferenceDate:)))
+    case .decimal: keep(value.decimal)
+    case .data: value.tag == Tag.data && keep(Data(value.payload))
+    case .uuid: keep(value.uuid)
+    // An id's layout does not depend on its owner.
+    case .objectID: keep(value.objectID)
+    case .optional, .array, .set, .dictionary, .other: false
+    }
+  }
+
+  @inline(__always)
+  private func takeScalar<T>() -> T { state.pointee.scalar.assumingMemoryBound(to: T.self).move() }
 
   @inline(__always)
   func withNode<R>(_ value: EncodedValue, at place: Place, _ body: (DecodingNode) throws -> R) throws -> R {
-    let mark = nodesInUse
-    defer {
-      for index in mark..<nodesInUse { nodes[index].close() }
-      nodesInUse = mark
-    }
+    guard state.pointee.recursion < CodingLimits.recursion else { throw VarveError.rowNestedTooDeeply }
+    let mark = state.pointee.top
     let node = takeNode(value, at: place)
-    return try recurse { try body(node) }
-  }
-
-  /// Runs code that may call `Codable` again, unless that has already gone too deep.
-  @inline(__always)
-  func recurse<R>(_ body: () throws -> R) throws -> R {
-    guard recursion < CodingLimits.recursion else { throw VarveError.rowNestedTooDeeply }
-    recursion += 1
-    defer { recursion -= 1 }
-    return try body()
+    state.pointee.recursion &+= 1
+    defer {
+      state.pointee.recursion &-= 1
+      node.close(through: state.pointee.top.unsafelyUnwrapped)
+      state.pointee.top = mark
+    }
+    return try body(node)
   }
 
   /// A node that is the caller's until the innermost `withNode` ends.
   @inline(__always)
   func takeNode(_ value: EncodedValue, at place: Place) -> DecodingNode {
-    if nodesInUse == nodes.count { nodes.append(DecodingNode(decoder: self)) }
-    let node = nodes[nodesInUse]
-    nodesInUse += 1
+    let node = state.pointee.top.unsafelyUnwrapped.next
+    state.pointee.top = node
     node.begin(value, at: place)
     return node
   }
@@ -156,9 +177,9 @@ final class RowDecoder {
     case .typeMismatch(_, let found), .valueNotFound(_, let found), .keyNotFound(_, let found),
       .dataCorrupted(let found):
       context = found
-    default: return VarveError.reading(entityName, error)
+    default: return VarveError.reading(codec.entityName, error)
     }
-    let path = ([entityName] + rootPath + context.codingPath.map(\.stringValue)).joined(separator: ".")
+    let path = ([codec.entityName] + rootPath + context.codingPath.map(\.stringValue)).joined(separator: ".")
     return VarveError(
       .schemaMismatch,
       "Cannot read \(path): \(context.debugDescription). Declare a default or a migration for rows stored before.")
@@ -167,8 +188,7 @@ final class RowDecoder {
 
 /// Where a value lies: the node around it, and its position there.
 struct Place {
-  /// Read only while the parent is open.
-  unowned(unsafe) let parent: DecodingNode?
+  let parent: DecodingNode?
   let position: Int
 
   var codingPath: [any CodingKey] { parent.map { $0.codingPath + [$0.key(at: position)] } ?? [] }
@@ -183,5 +203,5 @@ extension EncodedValue {
 /// `value` as the generic type that the caller knows it to be, without the cost of a cast.
 @inline(__always)
 func reinterpret<Known, Generic>(_ value: Known) -> Generic {
-  withUnsafePointer(to: value) { UnsafeRawPointer($0).assumingMemoryBound(to: Generic.self).pointee }
+  unsafeBitCast(value, to: Generic.self)
 }

@@ -4,111 +4,140 @@
   import Foundation
 #endif
 
-/// Encodes values straight into a buffer. It serves one thread at a time, and reuses its nodes and their containers,
-/// so a row of a known shape allocates nothing.
-final class RowEncoder {
+/// Encodes values straight into a buffer. It is a handle to a pooled encoder, which serves one thread at a time and
+/// reuses its nodes and their containers, so a row of a known shape allocates nothing.
+struct RowEncoder {
   /// A buffer that several nodes write to in turn.
-  final class Output {
-    @exclusivity(unchecked) var buffer: ByteBuffer = ByteBuffer()
+  typealias Output = UnsafeMutablePointer<ByteBuffer>
+
+  private struct State {
+    var codec: Unmanaged<RowCodec>
+    var catalogSerial: Int = 0
+    /// The last node in use. The first node holds no value, and only heads the list.
+    var top: EncodingNode?
+    var recursion: Int = 0
+    let output: Output = Output(forever: ByteBuffer())
+    let noKeys: KeySequence = KeySequence()
   }
 
-  let entityName: String
-  let catalog: ShapeCatalog
-  let output: Output = Output()
-  @exclusivity(unchecked) var trie: ShapeTrie = ShapeTrie()
-  @exclusivity(unchecked) private var nodes: [EncodingNode] = []
-  @exclusivity(unchecked) private var nodesInUse: Int = 0
-  @exclusivity(unchecked) private var recursion: Int = 0
+  private static let pool: CoderPool = CoderPool()
 
-  init(entityName: String, catalog: ShapeCatalog) {
-    self.entityName = entityName
-    self.catalog = catalog
+  private let state: UnsafeMutablePointer<State>
+
+  /// Takes an encoder from the pool. The caller keeps `codec` alive until `giveBack()`.
+  @inline(__always)
+  init(borrowedFor codec: RowCodec) {
+    state = Self.pool.take()?.assumingMemoryBound(to: State.self) ?? RowEncoder(newFor: codec).state
+    state.pointee.codec = .passUnretained(codec)
+    state.pointee.catalogSerial = codec.catalog.serial
   }
 
-  func breakCycles() {
-    for node in nodes { node.forgetContainers() }
-    nodes = []
+  @inline(never)
+  private init(newFor codec: RowCodec) {
+    state = UnsafeMutablePointer(forever: State(codec: .passUnretained(codec)))
+    state.pointee.top = EncodingNode(encoder: self)
   }
+
+  @inline(__always)
+  func giveBack() {
+    output.pointee.reset()
+    Self.pool.put(state)
+  }
+
+  /// Valid only while a node is open.
+  var codec: RowCodec { state.pointee.codec.takeUnretainedValue() }
+  var catalogSerial: Int { state.pointee.catalogSerial }
+  var output: Output { state.pointee.output }
+  var noKeys: KeySequence { state.pointee.noKeys }
 
   /// The row for `object`, valid until the encoder's next use.
   func encodeRow<E: Encodable>(_ object: E) throws -> Bytes {
-    output.buffer.removeAll()
+    output.pointee.removeAll()
     do {
       try withNode(output: output, parent: nil, isRow: true) { try object.encode(to: $0) }
     } catch EncodingError.invalidValue(_, let context) {
-      throw VarveError(.invalid, "\(entityName) cannot be encoded: \(context.debugDescription)")
+      throw VarveError(.invalid, "\(codec.entityName) cannot be encoded: \(context.debugDescription)")
     }
-    return output.buffer.bytes
+    return output.pointee.bytes
   }
 
   /// Any `Encodable` value, valid until the encoder's next use.
   func encodeValue<T>(_ value: T) throws -> EncodedValue {
-    output.buffer.removeAll()
-    let traits = TypeTraits.of(T.self)
+    output.pointee.removeAll()
+    guard let type = TypeTraits.of(T.self).pointee.encodable else {
+      throw VarveError(.invalid, "\(T.self) is not Codable, so it cannot be stored.")
+    }
     try withUnsafePointer(to: value) { pointer in
-      if output.buffer.appendScalar(at: pointer, kind: traits.pointee.kind) { return }
-      guard let type = traits.pointee.encodable else {
-        throw VarveError(.invalid, "\(T.self) is not Codable, so it cannot be stored.")
-      }
       func open<Opened: Encodable>(_ type: Opened.Type) throws {
-        try append(UnsafeRawPointer(pointer).assumingMemoryBound(to: Opened.self).pointee, to: output, parent: nil)
+        try append(at: UnsafeRawPointer(pointer).assumingMemoryBound(to: Opened.self), to: output, parent: nil)
       }
       try open(type)
     }
-    return try EncodedValue(parsing: output.buffer.bytes)
+    return try EncodedValue(parsing: output.pointee.bytes)
   }
 
   /// Appends one whole value, or nothing if it throws.
+  @inline(__always)
   func append<T: Encodable>(_ value: T, to output: Output, parent: EncodingNode?) throws {
+    try withUnsafePointer(to: value) { try append(at: $0, to: output, parent: parent) }
+  }
+
+  @inline(__always)
+  func append<T: Encodable>(at pointer: UnsafePointer<T>, to output: Output, parent: EncodingNode?) throws {
     let traits = TypeTraits.of(T.self)
-    try withUnsafePointer(to: value) { pointer in
-      if output.buffer.appendScalar(at: pointer, kind: traits.pointee.kind) { return }
-      guard let builtIn = traits.pointee.builtInEncodable else {
-        return try withNode(output: output, parent: parent, isRow: false) { try value.encode(to: $0) }
-      }
-      if traits.pointee.kind == .optional {
-        return try builtIn.append(at: pointer, to: output, encoder: self, parent: parent)
-      }
-      try withNode(output: output, parent: parent, isRow: false) { node in
-        try node.beginCollection(traits.pointee.kind)
-        try builtIn.append(at: pointer, to: output, encoder: self, parent: node)
-      }
+    if output.pointee.appendScalar(at: pointer, kind: traits.pointee.kind) { return }
+    try appendOther(at: pointer, traits: traits, to: output, parent: parent)
+  }
+
+  @inline(never)
+  private func appendOther<T: Encodable>(
+    at pointer: UnsafePointer<T>, traits: UnsafePointer<TypeTraits>, to output: Output, parent: EncodingNode?
+  ) throws {
+    guard let builtIn = traits.pointee.builtInEncodable else {
+      return try withNode(output: output, parent: parent, isRow: false) { try pointer.pointee.encode(to: $0) }
+    }
+    if traits.pointee.kind == .optional {
+      return try builtIn.append(at: pointer, to: output, encoder: self, parent: parent)
+    }
+    try withNode(output: output, parent: parent, isRow: false) { node in
+      try node.beginCollection(traits.pointee.kind)
+      try builtIn.append(at: pointer, to: output, encoder: self, parent: node)
     }
   }
 
   /// Runs code that may call `Codable` again, unless that has already gone too deep.
   @inline(__always)
   func recurse(_ body: () throws -> Void) throws {
-    guard recursion < CodingLimits.recursion else { throw VarveError.valueNestedTooDeeply }
-    recursion += 1
-    defer { recursion -= 1 }
+    guard state.pointee.recursion < CodingLimits.recursion else { throw VarveError.valueNestedTooDeeply }
+    state.pointee.recursion &+= 1
+    defer { state.pointee.recursion &-= 1 }
     try body()
   }
 
   /// A node that is the caller's until the innermost `withNode` ends.
+  @inline(__always)
   func takeNode() -> EncodingNode {
-    if nodesInUse == nodes.count { nodes.append(EncodingNode(encoder: self)) }
-    nodesInUse += 1
-    return nodes[nodesInUse - 1]
+    let node = state.pointee.top.unsafelyUnwrapped.next
+    state.pointee.top = node
+    return node
   }
 
   @inline(__always)
   private func withNode(output: Output, parent: EncodingNode?, isRow: Bool, _ body: (EncodingNode) throws -> Void)
     throws
   {
-    let mark = nodesInUse
-    let start = output.buffer.count
+    let (mark, start) = (state.pointee.top, output.pointee.count)
     let node = takeNode()
     node.begin(output: output, parent: parent, isRow: isRow)
     defer {
-      for index in mark..<nodesInUse { nodes[index].close() }
-      nodesInUse = mark
+      node.close(through: state.pointee.top.unsafelyUnwrapped)
+      state.pointee.top = mark
     }
     do {
       try recurse { try body(node) }
       try node.finish()
     } catch {
-      output.buffer.truncate(to: start)
+      output.pointee.truncate(to: start)
       throw error
     }
   }
@@ -144,49 +173,5 @@ extension ByteBuffer {
     case .optional, .array, .set, .dictionary, .other: return false
     }
     return true
-  }
-}
-
-/// The sequences of keys that an encoder has seen. Following one costs a comparison a key, and ends at its shape.
-struct ShapeTrie {
-  private struct Step {
-    let keyType: Any.Type
-    let ordinal: Int
-    let parent: Int
-    let nextSibling: Int
-    var firstChild: Int = 0
-    var shapeNumber: Int = -1
-  }
-
-  /// Step 0 is the empty sequence, and so 0 also stands for "no step".
-  private var steps: [Step] = [Step(keyType: Never.self, ordinal: 0, parent: 0, nextSibling: 0)]
-  private var lastNames: [String] = [""]
-
-  @inline(__always)
-  mutating func step<Key: CodingKey>(from parent: Int, by key: Key) -> Int {
-    let ordinal = key.ordinal
-    var child = steps[parent].firstChild
-    while child != 0 {
-      if steps[child].keyType == Key.self && steps[child].ordinal == ordinal { return child }
-      child = steps[child].nextSibling
-    }
-    return add(keyType: Key.self, ordinal: ordinal, name: key.stringValue, parent: parent)
-  }
-
-  func names(upTo step: Int) -> [String] {
-    sequence(first: step) { steps[$0].parent }.prefix { $0 != 0 }.map { lastNames[$0] }.reversed()
-  }
-
-  @inline(__always)
-  mutating func shapeNumber(at step: Int, catalog: ShapeCatalog) throws -> Int {
-    if steps[step].shapeNumber < 0 { steps[step].shapeNumber = try catalog.number(of: names(upTo: step)) }
-    return steps[step].shapeNumber
-  }
-
-  private mutating func add(keyType: Any.Type, ordinal: Int, name: String, parent: Int) -> Int {
-    steps.append(Step(keyType: keyType, ordinal: ordinal, parent: parent, nextSibling: steps[parent].firstChild))
-    lastNames.append(name)
-    steps[parent].firstChild = steps.count - 1
-    return steps.count - 1
   }
 }

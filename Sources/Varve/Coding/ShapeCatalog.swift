@@ -11,6 +11,11 @@ final class Shape: Sendable {
     positions = Dictionary(zip(names, 0...), uniquingKeysWith: { $1 })
   }
 
+  /// The names, each once.
+  var distinctNames: [String] {
+    positions.count == names.count ? names : names.enumerated().filter { positions[$1] == $0 }.map(\.element)
+  }
+
   func position(of name: String) -> Int? { positions[name] }
 
   /// Reads the names that `append(to:)` wrote.
@@ -49,6 +54,7 @@ package final class ShapeCatalog: Sendable {
   static var keyspaceName: String { "varve.shapes" }
   private static var firstLocalNumber: Int { 1 << 30 }
 
+  let serial: Int = nextSerial()
   private let store: KeyValueStore?
   private let isReadOnly: Bool
   private let state: Mutex<State>

@@ -121,9 +121,7 @@ extension CodingKey {
 
   /// The key's byte, if `hasOrdinals`.
   @inline(__always)
-  var ordinal: Int {
-    withUnsafeBytes(of: self) { $0.isEmpty ? 0 : Int($0[0]) }
-  }
+  var ordinal: Int { MemoryLayout<Self>.size == 1 ? Int(unsafeBitCast(self, to: UInt8.self)) : 0 }
 }
 
 /// A step of a coding path.

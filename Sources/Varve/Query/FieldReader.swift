@@ -5,6 +5,8 @@ final class RowCursor {
   let codec: RowCodec
   private let type: (any Entity.Type)?
   @exclusivity(unchecked) private var box: AnyObject?
+  /// Whether `box` is set. Testing the box itself would count a reference for every row.
+  @exclusivity(unchecked) private var isDecoded: Bool = false
   @exclusivity(unchecked) private var heldDecoder: RowDecoder?
 
   /// `type` is nil when only stored fields can be read.
@@ -14,13 +16,13 @@ final class RowCursor {
   }
 
   deinit {
-    if let heldDecoder { codec.giveBack(heldDecoder) }
+    heldDecoder?.giveBack()
   }
 
   @inline(__always)
   var decoder: RowDecoder {
     if let heldDecoder { return heldDecoder }
-    let decoder = codec.takeDecoder()
+    let decoder = RowDecoder(borrowedFor: codec)
     heldDecoder = decoder
     return decoder
   }
@@ -28,7 +30,7 @@ final class RowCursor {
   @inline(__always)
   func move(to row: Bytes) {
     self.row = row
-    if box != nil { box = nil }
+    if isDecoded { (box, isDecoded) = (nil, false) }
   }
 
   /// The decoded row, in an `ObjectBox`.
@@ -37,13 +39,13 @@ final class RowCursor {
     guard let type else { throw VarveError(.unknownEntity, "Reading this needs \(codec.entityName). List it at open.") }
     func open<E: Entity>(_ type: E.Type) throws -> AnyObject { ObjectBox(try decoder.decodeRow(type, from: row)) }
     let object = try open(type)
-    box = object
+    (box, isDecoded) = (object, true)
     return object
   }
 
   @inline(__always)
   func object<E: Entity>(as type: E.Type) throws -> E {
-    if let box { return ObjectBox<E>.open(box) }
+    if isDecoded, let box { return ObjectBox<E>.open(box) }
     return try decoder.decodeRow(type, from: row)
   }
 }
@@ -85,9 +87,12 @@ final class FieldReader {
     do {
       return try stepCount > 0 ? follow(row) : nil
     } catch {
-      throw VarveError.reading(codec.entityName, error)
+      throw named(error)
     }
   }
+
+  @inline(never)
+  private func named(_ error: any Error) -> any Error { VarveError.reading(codec.entityName, error) }
 
   @inline(__always)
   private func follow(_ row: Bytes) throws -> EncodedValue? {
@@ -149,7 +154,7 @@ final class FieldReader {
   @inline(never)
   private func substitute(level: Int) -> EncodedValue? {
     let isLast = level == stepCount - 1
-    if !codec.defaults.isEmpty, let value = codec.defaults[isLast ? path : Array(path[...level])] { return value }
+    if codec.hasDefaults, let value = codec.defaults[isLast ? path : Array(path[...level])] { return value }
     return missingIsNil && isLast ? .null : nil
   }
 }

@@ -1,3 +1,5 @@
+import Synchronization
+
 /// Says which keys an index holds for a row.
 ///
 /// An entry's key is the field key, which joins the keys of the indexed values, and then the object's id key.
@@ -32,7 +34,7 @@ final class IndexDefinition: Sendable {
   let label: String
   private let codec: RowCodec
   private let type: (any Entity.Type)?
-  private let workspaces: Pool<Workspace> = Pool()
+  private let workspaces: Spare<Workspace> = Spare()
 
   /// The stored fields, or nil if any part has none.
   var paths: [[String]]? {
@@ -195,5 +197,22 @@ final class IndexDefinition: Sendable {
 
   private static func signature(_ terms: [String], eachElement: Bool) -> String {
     terms.joined(separator: ",") + (eachElement ? "[]" : "")
+  }
+}
+
+/// Keeps one object that is costly to make between uses. Threads that want it at the same time make their own.
+///
+/// Unchecked because the object is reachable either from the atomic, or from the one thread that took it.
+private struct Spare<Element: AnyObject>: ~Copyable, @unchecked Sendable {
+  private let element: Atomic<Unmanaged<Element>?> = Atomic(nil)
+
+  deinit { _ = take() }
+
+  @inline(__always)
+  func take() -> Element? { element.exchange(nil, ordering: .acquiring)?.takeRetainedValue() }
+
+  @inline(__always)
+  func put(_ spare: consuming Element) {
+    element.exchange(.passRetained(spare), ordering: .acquiringAndReleasing)?.release()
   }
 }

@@ -5,7 +5,7 @@ struct KeyInterval: Sendable {
   var lower: [UInt8]
   var upper: [UInt8]
 
-  static var all: KeyInterval { KeyInterval(lower: [], upper: [0xFF]) }
+  static let all: KeyInterval = KeyInterval(lower: [], upper: [0xFF])
 
   static func above(_ key: [UInt8]) -> [UInt8] { key + [0xFF] }
 

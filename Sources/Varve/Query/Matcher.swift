@@ -1,42 +1,79 @@
-/// A filter made ready for one run on one thread.
+/// A filter made ready for one run on one thread: its tests in a list, each with where to go on either outcome.
 final class Matcher {
-  private enum Kind {
-    case all, any, not, term
-    case closure(@Sendable (AnyObject) throws -> Bool)
+  /// Counts no references, and is valid for as long as its matcher.
+  struct Program {
+    fileprivate let steps: UnsafeMutablePointer<Step>?
+    fileprivate let first: Int
+
+    static var everything: Program { Program(steps: nil, first: Step.accept) }
+
+    @inline(__always)
+    func matches(_ cursor: RowCursor) throws -> Bool {
+      var next = first
+      while next >= 0 {
+        let step = steps.unsafelyUnwrapped[next]
+        let holds =
+          if let term = step.term {
+            try term._withUnsafeGuaranteedRef { try $0.matches(cursor) }
+          } else {
+            try step.closure?.takeUnretainedValue().body(cursor.boxedObject()) ?? false
+          }
+        next = holds ? step.ifTrue : step.ifFalse
+      }
+      return next == Step.accept
+    }
   }
 
-  private let kind: Kind
-  private let children: [Matcher]
-  private let term: TermMatcher?
+  fileprivate struct Step {
+    static var accept: Int { -1 }
+    static var reject: Int { -2 }
+
+    var term: Unmanaged<TermMatcher>?
+    var closure: Unmanaged<ClosureMatcher>?
+    let ifTrue: Int
+    let ifFalse: Int
+  }
+
+  let program: Program
   /// Whether any part must decode every row that it sees.
   let decodesRows: Bool
+  /// Owns what the steps point at.
+  private let tests: [AnyObject]
 
   init(_ node: FilterNode, source: RowSource) {
-    func matchers(_ nodes: [FilterNode]) -> [Matcher] { nodes.map { Matcher($0, source: source) } }
-    switch node {
-    case .all(let nodes): (kind, children, term) = (.all, matchers(nodes), nil)
-    case .any(let nodes): (kind, children, term) = (.any, matchers(nodes), nil)
-    case .not(let node): (kind, children, term) = (.not, matchers([node]), nil)
-    case .term(let test): (kind, children, term) = (.term, [], TermMatcher(test, source: source))
-    case .closure(let body): (kind, children, term) = (.closure(body), [], nil)
+    var (steps, tests, decodesRows): ([Step], [AnyObject], Bool) = ([], [], false)
+    func compile(_ node: FilterNode, ifTrue: Int, ifFalse: Int) -> Int {
+      switch node {
+      case .all(let nodes): return nodes.reversed().reduce(ifTrue) { compile($1, ifTrue: $0, ifFalse: ifFalse) }
+      case .any(let nodes): return nodes.reversed().reduce(ifFalse) { compile($1, ifTrue: ifTrue, ifFalse: $0) }
+      case .not(let node): return compile(node, ifTrue: ifFalse, ifFalse: ifTrue)
+      case .term(let term):
+        let test = TermMatcher(term, source: source)
+        tests.append(test)
+        steps.append(Step(term: .passUnretained(test), ifTrue: ifTrue, ifFalse: ifFalse))
+        decodesRows = decodesRows || test.isComputed
+      case .closure(let body):
+        let test = ClosureMatcher(body)
+        tests.append(test)
+        steps.append(Step(closure: .passUnretained(test), ifTrue: ifTrue, ifFalse: ifFalse))
+        decodesRows = true
+      }
+      return steps.count - 1
     }
-    decodesRows = if case .closure = kind { true } else { term?.isComputed ?? children.contains(where: \.decodesRows) }
+    let first = compile(node, ifTrue: Step.accept, ifFalse: Step.reject)
+    program = Program(steps: .allocate(capacity: steps.count), first: first)
+    program.steps?.initialize(from: steps, count: steps.count)
+    self.tests = tests
+    self.decodesRows = decodesRows
   }
 
-  @inline(__always)
-  func matches(_ cursor: RowCursor) throws -> Bool {
-    if let term { return try term.matches(cursor) }
-    return try combine(cursor)
-  }
+  deinit { program.steps?.deallocate() }
+}
 
-  private func combine(_ cursor: RowCursor) throws -> Bool {
-    switch kind {
-    case .all, .term: try children.allSatisfy { try $0.matches(cursor) }
-    case .any: try children.contains { try $0.matches(cursor) }
-    case .not: try !children[0].matches(cursor)
-    case .closure(let body): try body(cursor.boxedObject())
-    }
-  }
+private final class ClosureMatcher {
+  let body: @Sendable (AnyObject) throws -> Bool
+
+  init(_ body: @escaping @Sendable (AnyObject) throws -> Bool) { self.body = body }
 }
 
 /// Tests one term on stored bytes where it can, then on the one decoded field, and only then on the decoded row.
@@ -58,9 +95,12 @@ private final class TermMatcher {
   private let method: Method
   private let intervals: [KeyInterval]
   private let bounds: (least: UInt64, greatest: UInt64)
-  private let text: [UInt8]
+  /// `reader` again, for the path that must count no references.
+  private let unretainedReader: Unmanaged<FieldReader>
+  @exclusivity(unchecked) private var text: ByteBuffer = ByteBuffer()
   @exclusivity(unchecked) private var key: ByteBuffer = ByteBuffer()
-  @exclusivity(unchecked) private var verdicts: [(tag: UInt8, payload: [UInt8], holds: Bool)] = []
+  /// For each value remembered: the verdict, the tag, the payload's length and the payload.
+  @exclusivity(unchecked) private var verdicts: ByteBuffer = ByteBuffer()
 
   init(_ term: Term, source: RowSource) {
     let field = source.storedField(of: term.property)
@@ -84,13 +124,16 @@ private final class TermMatcher {
     self.intervals = intervals
     self.method = method
     self.bounds = bounds
-    self.text = text
+    unretainedReader = .passUnretained(reader)
     catalog = source.table.codec.catalog
     isComputed = field == nil
+    self.text.append(contentsOf: text)
   }
 
   func matches(_ cursor: RowCursor) throws -> Bool {
-    guard let value = try reader.stored(in: cursor.row) else { return try term.holds(reader, cursor) }
+    guard let value = try unretainedReader._withUnsafeGuaranteedRef({ try $0.stored(in: cursor.row) }) else {
+      return try holds(at: cursor)
+    }
     switch method {
     case .number:
       guard let bits = value.int64.map(Self.orderedBits) ?? value.double.map(KeyEncoding.orderedBits) else {
@@ -99,22 +142,29 @@ private final class TermMatcher {
       return bits >= bounds.least && bits <= bounds.greatest
     case .text:
       guard value.isString else { return false }
-      if text.withUnsafeBytes({ value.payload.hasSameBytes(as: $0) }) { return true }
-      return try !value.payload.isASCII && hasKey(value)
-    case .key:
-      return try hasKey(value)
-    case .elementKey:
-      guard value.isList else { return try term.holds(reader, cursor) }
-      var elements = ValueReader(value.payload)
-      while !elements.isAtEnd {
-        if try hasKey(elements.next()) { return true }
-      }
-      return false
-    case .search:
-      return value.isString && term.search?.matches(utf8: value.payload) == true
-    case .decoded:
-      return try decodedMatches(value, at: cursor)
+      return try value.payload.hasSameBytes(as: text.bytes) || (!value.payload.isASCII && hasKey(value))
+    case .key: return try hasKey(value)
+    case .elementKey: return try value.isList ? hasElement(value) : holds(at: cursor)
+    case .search: return value.isString && isFound(in: value)
+    case .decoded: return try decodedMatches(value, at: cursor)
     }
+  }
+
+  // The rest is out of line, which keeps its reference counting out of the common cases above.
+
+  @inline(never)
+  private func holds(at cursor: RowCursor) throws -> Bool { try term.holds(reader, cursor) }
+
+  @inline(never)
+  private func isFound(in value: EncodedValue) -> Bool { term.search?.matches(utf8: value.payload) == true }
+
+  @inline(never)
+  private func hasElement(_ list: EncodedValue) throws -> Bool {
+    var elements = ValueReader(list.payload)
+    while !elements.isAtEnd {
+      if try hasKey(elements.next()) { return true }
+    }
+    return false
   }
 
   @inline(never)
@@ -126,11 +176,19 @@ private final class TermMatcher {
 
   @inline(never)
   private func decodedMatches(_ value: EncodedValue, at cursor: RowCursor) throws -> Bool {
-    for index in verdicts.indices where verdicts[index].tag == value.tag {
-      if verdicts[index].payload.withUnsafeBytes(value.payload.hasSameBytes) { return verdicts[index].holds }
+    var offset = 0
+    while offset < verdicts.count {
+      let end = offset &+ 3 &+ Int(verdicts[offset &+ 2])
+      if verdicts[offset &+ 1] == value.tag && value.payload.hasSameBytes(as: verdicts.bytes.slice(offset &+ 3..<end)) {
+        return verdicts[offset] == 1
+      }
+      offset = end
     }
-    let holds = try term.holds(reader, cursor)
-    if verdicts.count < 16 && value.count <= 32 { verdicts.append((value.tag, Array(value.payload), holds)) }
+    let holds = try holds(at: cursor)
+    if verdicts.count < 256 && value.count <= 32 {
+      verdicts.append(contentsOf: [holds ? 1 : 0, value.tag, UInt8(value.count)])
+      verdicts.append(value.payload)
+    }
     return holds
   }
 

@@ -125,7 +125,7 @@ extension RowSource {
   /// Visits the results a page at a time, so that sorting holds a bounded number of rows. Unless the route gives the
   /// order, each page reads all of it.
   func stream(_ request: Request, pageCount: Int = 32_768, _ body: (RowCursor) throws -> Void) throws {
-    let route = try Planner(request, source: self).bestRoute()
+    let route = try Planner.route(for: request, source: self)
     var page = request
     var position = 0
     page.offset = 0

@@ -27,9 +27,13 @@ extension QueryRun {
     return routes.count < 2 ? nil : route.isReversed ? routes.reversed() : routes
   }
 
-  /// Runs `body` for each route, the first on this thread. The first error in route order is thrown.
-  func inParts<Output>(_ routes: [Route], _ body: @escaping @Sendable (QueryRun) throws -> Output) throws -> [Output] {
-    let parts = routes.map { Part(run: QueryRun(request, source: source, route: $0), body: body) }
+  /// Runs `body` for each route and its number, the first on this thread. The first error in route order is thrown.
+  func inParts<Output>(_ routes: [Route], _ body: @escaping @Sendable (QueryRun, Int) throws -> Output) throws
+    -> [Output]
+  {
+    let parts = routes.enumerated().map { [request, source] number, route in
+      Part { try body(QueryRun(request, source: source, route: route), number) }
+    }
     let workers = parts.dropFirst().map { part in try? Worker { part.perform() } }
     parts[0].perform()
     for (part, worker) in zip(parts.dropFirst(), workers) {
@@ -41,15 +45,12 @@ extension QueryRun {
 }
 
 /// Unchecked because one thread uses a part at a time: its worker, and after the join the thread that made it.
+/// Each makes its own `QueryRun` on its own thread, so that what two threads write does not share cache lines.
 private final class Part<Output>: @unchecked Sendable {
-  private let run: QueryRun
-  private let body: @Sendable (QueryRun) throws -> Output
+  private let body: () throws -> Output
   var result: Result<Output, any Error>?
 
-  init(run: QueryRun, body: @escaping @Sendable (QueryRun) throws -> Output) {
-    self.run = run
-    self.body = body
-  }
+  init(_ body: @escaping () throws -> Output) { self.body = body }
 
-  func perform() { result = Result { try body(run) } }
+  func perform() { result = Result(catching: body) }
 }

@@ -26,6 +26,8 @@ struct Route {
   /// Whether the entries of each group are read against the direction of the groups.
   var turnsGroups: Bool = false
 
+  static let everyRow: Route = Route(isCovering: true, ordering: .full, groupParts: 1)
+
   var partCount: Int { index?.definition.parts.count ?? 0 }
   var isConstrained: Bool { equalParts > 0 || hasRange }
   var isScan: Bool { index == nil && !isConstrained }
@@ -74,7 +76,12 @@ struct Planner {
   /// The sort keys up to the id, which ends the list. The column is nil where keys cannot give the order.
   private var order: [(column: Column?, isDescending: Bool)] = []
 
-  init(_ request: Request, source: RowSource) {
+  static func route(for request: Request, source: RowSource) throws -> Route {
+    if request.filter == nil && request.sortKeys.isEmpty { return .everyRow }
+    return try Planner(request, source: source).bestRoute()
+  }
+
+  private init(_ request: Request, source: RowSource) {
     self.source = source
     self.request = request
     let conjuncts = request.filter?.conjuncts ?? []
@@ -87,7 +94,7 @@ struct Planner {
     order.append((.id, false))
   }
 
-  func bestRoute() throws -> Route {
+  private func bestRoute() throws -> Route {
     var best = route(through: nil)
     var bestOrdered: Route?
     var constrained = best.isConstrained ? [best] : []

@@ -10,7 +10,7 @@ final class QueryRun {
   private let storedMatcher: Matcher?
 
   convenience init(_ request: Request, source: RowSource) throws {
-    self.init(request, source: source, route: try Planner(request, source: source).bestRoute())
+    self.init(request, source: source, route: try Planner.route(for: request, source: source))
   }
 
   init(_ request: Request, source: RowSource, route: Route) {
@@ -49,10 +49,10 @@ final class QueryRun {
       var isOrderExact = route.ordering == .full
       var found = 0
       var lastGroup: [UInt8]?
-      let (cursor, isIndexed, hasPending) = (cursor, route.index != nil, source.pending != nil)
-      try reader.forEachRow(expectedCount: needed) { entry, idKey, row in
-        if let lastGroup, !reader.group(ofEntry: entry).elementsEqual(lastGroup) { return false }
-        guard try isMatch(idKey, row, hasPending: hasPending) else { return true }
+      let (cursor, isIndexed) = (cursor, route.index != nil)
+      try forEachStoredMatch(reader, expectedCount: needed) { entry in
+        lastGroup.map { reader.group(ofEntry: entry).elementsEqual($0) } ?? true
+      } body: { entry, idKey in
         if isIndexed && entry.count &- idKey.count >= IndexDefinition.cutLength { isOrderExact = false }
         if isOrderExact && sorter == nil {
           delivered &+= 1
@@ -86,31 +86,6 @@ final class QueryRun {
     return max(0, min(count, needed) - request.offset)
   }
 
-  /// The results, decoded. A large scan is shared between the cores.
-  func objects<E: Entity>(as type: E.Type) throws -> [E] {
-    if route.ordering == .full, !request.isSliced, let routes = try splitRoutes() {
-      var parts = try inParts(routes) { try $0.objectsOnThisThread(as: type, sharing: routes.count) }
-      var objects = parts.removeFirst()
-      objects.reserveCapacity(parts.reduce(objects.count) { $0 + $1.count })
-      while !parts.isEmpty { objects += parts.removeFirst() }
-      return objects
-    }
-    return try objectsOnThisThread(as: type, sharing: 1)
-  }
-
-  private func objectsOnThisThread<E: Entity>(as type: E.Type, sharing partCount: Int) throws -> [E] {
-    var objects: [E] = []
-    if request.filter == nil {
-      // The first part has room for the others, which are added to it.
-      let total = try source.view.count(in: source.table.keyspace)
-      let share = route.intervals.first?.lower.isEmpty == true ? total : total / partCount * 5 / 4
-      objects.reserveCapacity(min(share, request.limit ?? .max))
-    }
-    let cursor = cursor
-    try forEachResult { _ in objects.append(try cursor.object(as: type)) }
-    return objects
-  }
-
   private func storedCount(upTo limit: Int) throws -> Int {
     let (view, keyspace, pending) = (source.view, source.table.keyspace, source.pending)
     var count = 0
@@ -123,7 +98,7 @@ final class QueryRun {
         return count < limit
       }
     } else if limit == .max, let routes = try splitRoutes() {
-      count = try inParts(routes) { try $0.matchCount(upTo: limit) }.reduce(0, +)
+      count = try inParts(routes) { run, _ in try run.matchCount(upTo: limit) }.reduce(0, +)
     } else {
       count = try matchCount(upTo: limit)
     }
@@ -132,9 +107,8 @@ final class QueryRun {
 
   private func matchCount(upTo limit: Int) throws -> Int {
     var count = 0
-    let hasPending = source.pending != nil
-    try RouteReader(route, source: source).forEachRow(expectedCount: limit) { _, idKey, row in
-      if try isMatch(idKey, row, hasPending: hasPending) { count &+= 1 }
+    try forEachStoredMatch(RouteReader(route, source: source), expectedCount: limit) { _, _ in
+      count &+= 1
       return count < limit
     }
     return count
@@ -142,19 +116,32 @@ final class QueryRun {
 
   private func forEachMatch(_ body: (_ idKey: Bytes) throws -> Void) throws {
     try forEachPendingMatch(body)
-    let hasPending = source.pending != nil
-    try RouteReader(route, source: source).forEachRow(expectedCount: .max) { _, idKey, row in
-      if try isMatch(idKey, row, hasPending: hasPending) { try body(idKey) }
+    try forEachStoredMatch(RouteReader(route, source: source)) { _, idKey in
+      try body(idKey)
       return true
     }
   }
 
-  /// Moves the cursor to a stored row, and says whether it is one of the query's.
-  @inline(__always)
-  private func isMatch(_ idKey: Bytes, _ row: Bytes, hasPending: Bool) throws -> Bool {
-    if hasPending, source.pending?.shadows(idKey) == true { return false }
-    cursor.move(to: row)
-    return try storedMatcher?.matches(cursor) ?? true
+  /// Visits the stored rows that are the query's, with `cursor` on each, until `body` returns false. On an index it
+  /// also stops at the first entry for which `goesOn` is false, whether or not its row matches.
+  private func forEachStoredMatch(
+    _ reader: RouteReader, expectedCount: Int = .max, while goesOn: (_ entry: Bytes) -> Bool = { _ in true },
+    body: (_ entry: Bytes, _ idKey: Bytes) throws -> Bool
+  ) throws {
+    let (cursor, program, pending) = (cursor, storedMatcher?.program ?? .everything, source.pending)
+    defer { extendLifetime(self) }
+    if route.index == nil && pending == nil {
+      return try reader.forEachRow(expectedCount: expectedCount) { entry, idKey, row in
+        cursor.move(to: row)
+        return try !program.matches(cursor) || body(entry, idKey)
+      }
+    }
+    try reader.forEachRow(expectedCount: expectedCount) { entry, idKey, row in
+      guard goesOn(entry) else { return false }
+      if pending?.shadows(idKey) == true { return true }
+      cursor.move(to: row)
+      return try !program.matches(cursor) || body(entry, idKey)
+    }
   }
 
   /// Visits the context's own rows that pass the filter, in any order, with `cursor` on each.
@@ -162,7 +149,7 @@ final class QueryRun {
     guard let pending = source.pending else { return }
     func visit(_ idKey: Bytes, _ row: Bytes) throws {
       cursor.move(to: row)
-      if try matcher?.matches(cursor) ?? true { try body(idKey) }
+      if try matcher?.program.matches(cursor) ?? true { try body(idKey) }
     }
     if let index = route.index, route.isConstrained, request.mayUsePendingIndexes {
       for interval in route.intervals {
@@ -181,10 +168,10 @@ final class QueryRun {
 
   /// Finds the first rows of each part of a scan, and leaves the first of those in `sorter`.
   private func sortInParts(_ routes: [Route], into sorter: Sorter) throws {
-    let sorters = try inParts(routes) { run in
+    let sorters = try inParts(routes) { run, _ in
       let sorter = try Sorter(run.request, capacity: run.request.neededCount, source: run.source)
-      try RouteReader(run.route, source: run.source).forEachRow(expectedCount: .max) { _, idKey, row in
-        if try run.isMatch(idKey, row, hasPending: false) { try sorter.add(idKey, at: run.cursor) }
+      try run.forEachStoredMatch(RouteReader(run.route, source: run.source)) { _, idKey in
+        try sorter.add(idKey, at: run.cursor)
         return true
       }
       return sorter

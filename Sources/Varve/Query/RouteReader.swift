@@ -7,8 +7,8 @@ struct RouteReader {
     var turnsGroups: Bool
   }
 
-  /// Rows are looked up this many at a time, so that their cache misses overlap.
-  private static var batchCount: Int { 32 }
+  /// A group with more entries than this is not turned in memory.
+  private static var largestHeldGroup: Int { 32 }
 
   private let source: RowSource
   private let route: Route
@@ -70,18 +70,19 @@ struct RouteReader {
     let knownOffset = route.fixedParts == route.partCount ? min(route.fixedKey.count, IndexDefinition.cutLength) : nil
     let partCount = route.partCount
     var goesOn = true
-    func visit(_ entry: Bytes) throws -> Bool {
-      let idOffset = knownOffset ?? IndexDefinition.end(ofParts: partCount, inEntry: entry)
-      goesOn = try body(entry, entry.slice(min(idOffset, entry.count)..<entry.count))
-      return goesOn
-    }
     for leg in legs where goesOn {
-      if leg.turnsGroups {
-        try scanTurningGroups(leg, in: keyspace, visit)
-      } else {
-        try source.view.scanKeys(leg.interval.keyRange, in: keyspace, reversed: leg.isReversed, visit)
+      try scanKeys(of: leg, in: keyspace) { entry in
+        let idOffset = knownOffset ?? IndexDefinition.end(ofParts: partCount, inEntry: entry)
+        goesOn = try body(entry, entry.slice(min(idOffset, entry.count)..<entry.count))
+        return goesOn
       }
     }
+  }
+
+  @inline(__always)
+  private func scanKeys(of leg: Leg, in keyspace: Keyspace, _ visit: (Bytes) throws -> Bool) throws {
+    guard !leg.turnsGroups else { return try scanTurningGroups(leg, in: keyspace, visit) }
+    try source.view.scanKeys(leg.interval.keyRange, in: keyspace, reversed: leg.isReversed, visit)
   }
 
   /// Visits the rows until `body` returns false. It reads ahead no further than `expectedCount` rows at first.
@@ -99,43 +100,9 @@ struct RouteReader {
   }
 
   private func lookUpRows(expectedCount: Int, _ body: (Bytes, Bytes, Bytes) throws -> Bool) throws {
-    let (view, keyspace) = (source.view, source.table.keyspace)
-    var entries = ByteBuffer()
-    var batch: [(start: Int, idStart: Int, end: Int, location: Location)] = []
-    var batchLimit = max(1, min(Self.batchCount, expectedCount))
-    var buffer = ValueBuffer()
-    defer { extendLifetime(buffer) }
-    batch.reserveCapacity(Self.batchCount)
-
-    func flush() throws -> Bool {
-      defer {
-        batch.removeAll(keepingCapacity: true)
-        entries.removeAll()
-        batchLimit = min(Self.batchCount, batchLimit * 2)
-      }
-      for item in batch {
-        let row = try view.value(at: item.location, buffer: &buffer)
-        let keys = entries.bytes
-        guard try body(keys.slice(item.start..<item.end), keys.slice(item.idStart..<item.end), row) else {
-          return false
-        }
-      }
-      return true
-    }
-
-    try forEachEntry { entry, idKey in
-      guard let location = try view.location(of: idKey, in: keyspace) else {
-        throw VarveError(
-          .corrupt,
-          "An index lists \(source.table.describe(idKey)), which is not stored. Remove the index's rule for one "
-            + "launch, and it will be built again.")
-      }
-      let start = entries.count
-      entries.append(entry)
-      batch.append((start, entries.count - idKey.count, entries.count, location))
-      return try batch.count < batchLimit || flush()
-    }
-    _ = try flush()
+    var batch = RowBatch(source: source, limit: expectedCount)
+    try forEachEntry { entry, idKey in try batch.add(entry, idCount: idKey.count) || batch.flush(body) }
+    _ = try batch.flush(body)
   }
 
   /// Reads groups in the leg's direction and each group in the other. A small group is turned in memory, and a large
@@ -162,7 +129,7 @@ struct RouteReader {
         groupLength = group.count
         starts.append(held.count)
         held.append(entry)
-        isLarge = starts.count > Self.batchCount
+        isLarge = starts.count > Self.largestHeldGroup
         return goesOn && !isLarge
       }
       guard isLarge else { return try releaseHeld() }

@@ -1,0 +1,34 @@
+/// Collects decoded objects in raw memory. Code that does not know their type at compile time would look up the type
+/// of an `Array` at every `append`.
+struct ObjectBuffer<E>: ~Copyable {
+  private var start: UnsafeMutablePointer<E> = .allocate(capacity: 8)
+  private var capacity: Int = 8
+  private var count: Int = 0
+
+  deinit { start.deinitialize(count: count).deallocate() }
+
+  @inline(__always)
+  mutating func append(_ make: () throws -> E) rethrows {
+    if count == capacity { grow() }
+    (start + count).initialize(to: try make())
+    count &+= 1
+  }
+
+  mutating func takeArray() -> [E] {
+    let (start, count) = (start, count)
+    self.count = 0
+    return Array(unsafeUninitializedCapacity: count) { elements, initializedCount in
+      elements.baseAddress?.moveInitialize(from: start, count: count)
+      initializedCount = count
+    }
+  }
+
+  @inline(never)
+  private mutating func grow() {
+    capacity *= capacity < 8192 ? 4 : 2
+    let larger = UnsafeMutablePointer<E>.allocate(capacity: capacity)
+    larger.moveInitialize(from: start, count: count)
+    start.deallocate()
+    start = larger
+  }
+}
