@@ -70,10 +70,11 @@ func columns(_ rows: [[String]], numeric: Set<Int> = []) -> String {
   let rows = rows.map { $0.map { escaped($0) } }
   let widths = (rows.first ?? []).indices.map { column in rows.reduce(0) { max($0, $1[column].count) } }
   return rows.map { row in
-    row.indices.reduce("") { line, column in
+    let last = row.lastIndex { !$0.isEmpty } ?? 0
+    return (0...last).reduce("") { line, column in
       let padding = String(repeating: " ", count: widths[column] - row[column].count)
       if numeric.contains(column) { return line + "  " + padding + row[column] }
-      return line + "  " + row[column] + (column == row.count - 1 ? "" : padding)
+      return line + "  " + row[column] + (column == last ? "" : padding)
     }
   }.joined(separator: "\n")
 }

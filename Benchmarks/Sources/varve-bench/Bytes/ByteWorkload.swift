@@ -71,13 +71,14 @@ final class ByteWorkload {
     sync()
     let client = try Client(store, model.records)
     if run.wants(get) {
-      let count = run.operations(model.records.maximumValueBytes > 1000 ? 50_000 : 400_000)
+      let count = run.operations(min(400_000, max(100_000, model.count / 2)))
       _ = try client.get(SeededGenerator.indices(count / 3, in: 0..<model.count, seed: 1))
       try measureGets(get, client, SeededGenerator.indices(count, in: 0..<model.count, seed: 2))
     }
     if run.wants(scan) {
       let whole = model.tally(of: 0..<model.count)
-      let times = try (0..<max(1, Int(5 * run.effort))).map { _ in
+      let passes = model.count > 5_000_000 ? 2.0 : 5
+      let times = try (0..<max(1, Int(passes * run.effort))).map { _ in
         try seconds { try check(scan, client.scanAll(), equals: whole) }
       }
       run.record(scan, times.median / Double(model.count))

@@ -19,8 +19,8 @@ enum Catalog {
     ] + objectWorkloads + [
       Workload(name: "shapes", metrics: shapes.metrics, body: measureShapes),
       Workload(name: "overwrites", metrics: overwrites, body: measureOverwrites),
-      Workload(name: "over-4gib", metrics: overFourGiB, body: measureOverFourGiB),
-      Workload(name: "heap-cap", metrics: heapCap, body: measureUnderHeapCap),
+      Workload(name: "over-4gib", metrics: overFourGiB, runsOnce: true, body: measureOverFourGiB),
+      Workload(name: "heap-cap", metrics: heapCap, runsOnce: true, body: measureUnderHeapCap),
       Workload(name: "ten-million", metrics: tenMillion.metrics, body: measureTenMillion),
     ]
 

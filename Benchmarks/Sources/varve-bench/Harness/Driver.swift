@@ -14,7 +14,7 @@ struct Driver {
       // Rotating the order keeps a drifting machine from favouring one engine.
       let first = round % options.engines.count
       let engines = options.engines[first...] + options.engines[..<first]
-      for workload in Catalog.workloads {
+      for workload in Catalog.workloads where round == 0 || !workload.runsOnce {
         for engine in engines {
           let metrics = workload.metrics.filter { options.wanted.contains($0.name) && $0.engines.contains(engine) }
           if metrics.isEmpty { continue }

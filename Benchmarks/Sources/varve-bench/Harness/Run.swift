@@ -4,6 +4,8 @@ import Foundation
 struct Workload: Sendable {
   let name: String
   let metrics: [Metric]
+  /// For a slow workload that shows that something works, and is compared with nothing.
+  var runsOnce: Bool = false
   let body: @Sendable (Run) throws -> Void
 }
 

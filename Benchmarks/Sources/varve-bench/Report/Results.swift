@@ -82,8 +82,11 @@ struct Results: Codable {
 }
 
 extension Double {
-  /// Three significant digits.
-  var short: String { String(format: self >= 99.95 ? "%.0f" : self >= 9.995 ? "%.1f" : "%.2f", self) }
+  /// Three significant digits, or two below 1.
+  var short: String {
+    if self > 0, self < 0.1 { return String(format: "%.\(1 - Int(log10(self).rounded(.down)))f", self) }
+    return String(format: self >= 99.95 ? "%.0f" : self >= 9.995 ? "%.1f" : "%.2f", self)
+  }
 
   var asTime: String { (self * 1e9).scaled(by: 1000, units: ["ns", "µs", "ms", "s"]) }
 
