@@ -1,4 +1,4 @@
-import VarveEngine
+import Varve
 
 /// Where and how a run was cut short.
 public struct CrashPoint: Hashable, Sendable, CustomStringConvertible {

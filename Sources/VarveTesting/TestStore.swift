@@ -1,4 +1,3 @@
-import Synchronization
 import Varve
 import VarveEngine
 
@@ -34,7 +33,7 @@ public final class TestStore: Sendable {
 
   /// Apart from the test store, so that the handler which fills it makes no cycle.
   private final class Journal: Sendable {
-    let saves: Mutex<[SavedChanges]> = Mutex([])
+    let saves: Locked<[SavedChanges]> = Locked([])
 
     /// Saves that share a sync return in any order.
     func note(_ changes: SavedChanges) {
@@ -50,7 +49,7 @@ public final class TestStore: Sendable {
   private let firstModel: StoreModel
   private let seed: [any Entity]
   private let journal: Journal = Journal()
-  private let launch: Mutex<Launch>
+  private let launch: Locked<Launch>
 
   /// Makes a store that holds `seed`. To test a migration, give the older model here and the newer one to `reopen`.
   ///
@@ -67,7 +66,7 @@ public final class TestStore: Sendable {
     disk = SimulatedDisk(seed: diskSeed)
     firstModel = StoreModel(entities: entities, migrations: migrations, options: options)
     self.seed = seed
-    launch = Mutex(try Self.launch(firstModel, isFirst: true, on: disk, seed: seed, journal: journal))
+    launch = Locked(try Self.launch(firstModel, isFirst: true, on: disk, seed: seed, journal: journal))
   }
 
   /// The store that is open now. A crash or a reopening replaces it.

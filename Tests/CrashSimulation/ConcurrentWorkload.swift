@@ -1,4 +1,4 @@
-import Synchronization
+import Varve
 import VarveEngine
 import VarveTesting
 
@@ -7,7 +7,6 @@ import VarveTesting
 final class ConcurrentWorkload: Sendable {
   private struct Commit {
     let contents: Contents
-    let isDurable: Bool
     /// The disk's position before any of it could be whole.
     let begunAt: Int
     /// The disk's position once it had first been returned or read.
@@ -20,8 +19,8 @@ final class ConcurrentWorkload: Sendable {
   private let disk: SimulatedDisk
   private let store: KeyValueStore
   /// By commit number.
-  private let commits: Mutex<[Commit]> = Mutex([Commit(contents: .empty, isDurable: true, begunAt: 0, knownAt: 0)])
-  private let failure: Mutex<(any Error)?> = Mutex(nil)
+  private let commits: Locked<[Commit]> = Locked([Commit(contents: .empty, begunAt: 0, knownAt: 0)])
+  private let failure: Locked<(any Error)?> = Locked(nil)
 
   static func run(_ configuration: Configuration, seed: UInt64, failingSync: Bool) throws -> History {
     var random: SeededRandom = SeededRandom(seed: seed)
@@ -66,8 +65,9 @@ final class ConcurrentWorkload: Sendable {
       let number: UInt64 = transaction.commitNumber
       try commits.withLock { commits in
         guard number == commits.count else { throw Violation("commit \(number) follows \(commits.count - 1)") }
-        let contents: Contents = commits[commits.count - 1].contents.applying(edits, commitNumber: number)
-        commits.append(Commit(contents: contents, isDurable: isDurable, begunAt: disk.position))
+        let contents: Contents = commits[commits.count - 1].contents.applying(
+          edits, commitNumber: number, isDurable: isDurable)
+        commits.append(Commit(contents: contents, begunAt: disk.position))
       }
       return number
     }
@@ -91,7 +91,7 @@ final class ConcurrentWorkload: Sendable {
     let commits: [Commit] = commits.withLock { $0 }
     let promises: [Promise] = (0...recording.changes.count).map { position in
       let known: Int = commits.lastIndex { $0.knownAt <= position } ?? 0
-      let durable: Int = commits[...known].lastIndex(where: \.isDurable) ?? 0
+      let durable: Int = commits[...known].lastIndex(where: \.contents.isDurable) ?? 0
       let begun: Int = commits.lastIndex { $0.begunAt <= position } ?? 0
       return Promise(afterPowerCut: commits[durable...begun].map(\.contents), acknowledged: known - durable)
     }

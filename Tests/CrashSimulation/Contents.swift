@@ -28,13 +28,15 @@ package final class Contents: Sendable {
   /// The commit that led here.
   package let edits: [Edit]
   package let commitNumber: UInt64
-  /// Everything above as one string of bytes, which is compared whole with a store's.
+  let isDurable: Bool
+  /// The keyspaces as one string of bytes, which is compared whole with a store's.
   package let listing: [UInt8]
 
-  private init(keyspaces: [String: [String: [UInt8]]], edits: [Edit], commitNumber: UInt64) {
+  private init(keyspaces: [String: [String: [UInt8]]], edits: [Edit], commitNumber: UInt64, isDurable: Bool = true) {
     self.keyspaces = keyspaces
     self.edits = edits
     self.commitNumber = commitNumber
+    self.isDurable = isDurable
     var listing: Listing = Listing()
     for (name, entries) in keyspaces.sorted(by: { $0.key < $1.key }) {
       listing.startKeyspace(name, count: entries.count)
@@ -46,7 +48,7 @@ package final class Contents: Sendable {
     self.listing = listing.bytes
   }
 
-  package func applying(_ edits: [Edit], commitNumber: UInt64 = 0) -> Contents {
+  package func applying(_ edits: [Edit], commitNumber: UInt64 = 0, isDurable: Bool = true) -> Contents {
     var next: [String: [String: [UInt8]]] = keyspaces
     for edit in edits {
       switch edit {
@@ -56,7 +58,7 @@ package final class Contents: Sendable {
       case .drop(let name): next[name] = nil
       }
     }
-    return Contents(keyspaces: next, edits: edits, commitNumber: commitNumber)
+    return Contents(keyspaces: next, edits: edits, commitNumber: commitNumber, isDurable: isDurable)
   }
 }
 

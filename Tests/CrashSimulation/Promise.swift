@@ -47,13 +47,12 @@ package struct Promise {
     self = Promise(afterPowerCut: [current], acknowledged: 0, backup: backup)
   }
 
-  /// Opening for writing decides every doubt for good: a commit that it dropped never comes back, and one that was
-  /// in doubt and that it shows is durable. Buffered commits stay merely buffered.
+  /// Opening for writing decides every doubt for good: a commit that it dropped never comes back, and a durable one
+  /// that it shows is safe, acknowledged or not. Buffered commits stay merely buffered.
   mutating func settle(on contents: Contents) {
-    let wasInDoubt: Bool = contents !== current
     while let last = afterPowerCut.last, last !== contents { afterPowerCut.removeLast() }
+    afterPowerCut.removeFirst(afterPowerCut.lastIndex(where: \.isDurable) ?? 0)
     acknowledge()
-    if wasInDoubt { makeDurable() }
   }
 
   /// The same promise once the cache is gone.

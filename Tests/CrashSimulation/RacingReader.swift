@@ -1,4 +1,4 @@
-import Synchronization
+import Varve
 import VarveEngine
 import VarveTesting
 
@@ -15,7 +15,7 @@ package final class RacingReader: Sendable {
   }
 
   private let disk: SimulatedDisk
-  private let writer: Mutex<Writer>
+  private let writer: Locked<Writer>
 
   /// Refreshes and reopens until the writer is done. Every look must show a whole commit, no older than the last one
   /// that was acknowledged when it began, and never damage.
@@ -45,7 +45,7 @@ package final class RacingReader: Sendable {
 
   private init(_ recording: DiskRecording, seed: UInt64) {
     disk = SimulatedDisk(image: recording.start, seed: seed)
-    writer = Mutex(Writer(changes: recording.changes, random: SeededRandom(seed: ~seed)))
+    writer = Locked(Writer(changes: recording.changes, random: SeededRandom(seed: ~seed)))
   }
 
   private var position: Int { writer.withLock { $0.position } }

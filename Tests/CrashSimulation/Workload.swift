@@ -87,7 +87,8 @@ package final class Workload {
     let outcome: Outcome = try attempt {
       try store.write(durability: durability) { transaction in
         for change in changes { try change.apply(to: &transaction) }
-        let next: Contents = promise.current.applying(changes, commitNumber: transaction.commitNumber)
+        let next: Contents = promise.current.applying(
+          changes, commitNumber: transaction.commitNumber, isDurable: durability == .durable)
         promise.begin(next)
         begun = next
       }

@@ -2,11 +2,13 @@ import CVarve
 
 /// A file whose checksums are being made valid, so that mutated bytes reach the code behind them. It follows
 /// FORMAT.md and shares no code with the engine's parsers. Reads past the end give 0, and writes there are dropped.
-struct Forgery {
+package struct Forgery {
   static let logStart: Int = 3 * 4096
   static let sealOffsets: [Int] = [4096, 8192]
 
-  var bytes: [UInt8]
+  package var bytes: [UInt8]
+
+  package init(bytes: [UInt8]) { self.bytes = bytes }
 
   // MARK: The log
 
@@ -16,7 +18,7 @@ struct Forgery {
   }
 
   /// A frame that claims more than the file holds keeps its claim, unless `clipping`.
-  mutating func signFrames(records: Bool, clipping: Bool) {
+  package mutating func signFrames(records: Bool, clipping: Bool) {
     var (offset, previous): (Int, UInt64) = (Self.logStart, 0)
     while offset + 48 <= bytes.count {
       guard number(offset, 2) == 0x56F7 else {

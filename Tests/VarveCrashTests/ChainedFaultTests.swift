@@ -101,6 +101,18 @@ import VarveTesting
     }
   }
 
+  /// The buffered commit is synced in the new file, but that file's name is not.
+  @Test func closingReportsBufferedCommitsThatRestOnAnUnsyncedRename() throws {
+    let disk = SimulatedDisk()
+    let store = try configuration.open(on: disk)
+    try store.put("a", "1")
+    try store.put("b", "2", durability: .buffered)
+    disk.inject(Injection(.ioError) { $0.kind == .syncDirectory })
+    #expect(errorKind { try store.compact() } == .outcomeUnknown)
+    let kind = errorKind(store.close)
+    #expect(try kind == .outcomeUnknown || keysAfterPowerCuts(disk) == [["a", "b"]])
+  }
+
   /// The write fails with only zeros to go, which the file already holds: so the commit is whole, and must be erased.
   @Test(arguments: 0..<8 as Range<UInt64>)
   func aCommitThatWasRefusedNeverAppears(seed: UInt64) throws {

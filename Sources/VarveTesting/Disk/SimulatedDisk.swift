@@ -1,4 +1,4 @@
-import Synchronization
+import Varve
 import VarveEngine
 
 /// A disk in memory that loses power, fills up and fails as a real one may. One seed replays a run.
@@ -15,7 +15,7 @@ public final class SimulatedDisk: Sendable {
   /// Where `openStore` puts a store unless it is told otherwise.
   public static let defaultPath: String = "/simulated/store.varve"
 
-  let state: Mutex<DiskState>
+  let state: Locked<DiskState>
 
   /// Makes an empty disk.
   public convenience init(seed: UInt64 = 0) {
@@ -23,7 +23,7 @@ public final class SimulatedDisk: Sendable {
   }
 
   package init(image: DiskImage, seed: UInt64) {
-    state = Mutex(DiskState(image: image, seed: seed))
+    state = Locked(DiskState(image: image, seed: seed))
   }
 
   /// Kills every process, then loses or damages some of what was not synced. Stores that were open stay dead.

@@ -1,3 +1,4 @@
+import Varve
 import VarveEngine
 
 /// One process's view of a simulated disk. After a crash all its calls fail, so whatever a dead store does as it is
@@ -84,10 +85,11 @@ package final class SimulatedProcess: FileSystem {
     _ call: DiskCall, _ body: (inout DiskState) throws(IOFailure) -> Result
   ) throws(IOFailure) -> Result {
     observer?(call)
-    return try disk.state.withLock { state throws(IOFailure) in
-      guard state.era == era else { throw .simulatedDeath }
-      return try body(&state)
+    let outcome: Swift.Result<Result, IOFailure> = disk.state.withLock { state in
+      guard state.era == era else { return .failure(.simulatedDeath) }
+      do throws(IOFailure) { return .success(try body(&state)) } catch { return .failure(error) }
     }
+    return try outcome.get()
   }
 }
 
