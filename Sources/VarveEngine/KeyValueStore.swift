@@ -22,11 +22,11 @@ public final class KeyValueStore: Sendable {
   }
 
   package convenience init(path: String, options: Options, fileSystem: any FileSystem) throws {
-    try self.init(place: .resolving(path, in: fileSystem), options: options, isEphemeral: false)
+    let place = try StorePlace.resolving(path, in: fileSystem)
+    try self.init(Opener(place: place, options: options).open(), in: place, options: options, isEphemeral: false)
   }
 
-  private init(place: StorePlace, options: Options, isEphemeral: Bool) throws {
-    let opened = try Opener(place: place, options: options).open()
+  private init(_ opened: Opener.Opened, in place: StorePlace, options: Options, isEphemeral: Bool) {
     path = place.path
     droppedTail = opened.droppedTail
     engine = Engine(opened.generation, place: place, options: options, isEphemeral: isEphemeral)
@@ -40,12 +40,14 @@ public final class KeyValueStore: Sendable {
       throw VarveError(.invalid, "An in-memory store starts empty, so it cannot be read-only.")
     }
     var options = options
-    options.createsIfMissing = true
     options.keepsCheckpoint = false
     options.tuning.growthStepBytes = 0
     if options.tuning.maintenance == .thread { options.tuning.maintenance = .inline }
     let place = StorePlace(fileSystem: MemoryFileSystem(), path: "RAM")
-    return try KeyValueStore(place: place, options: options, isEphemeral: true)
+    // Nobody else can see this file system, so the file needs no staging and no lock.
+    let file = StoreFile(handle: try place.fileSystem.open(place.path, .create(isPrivate: true)), path: place.path)
+    let generation = try Generation(creating: file, in: place, options: options)
+    return KeyValueStore(Opener.Opened(generation: generation), in: place, options: options, isEphemeral: true)
   }
 
   deinit {

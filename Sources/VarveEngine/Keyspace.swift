@@ -35,7 +35,11 @@ public struct Keyspace: Sendable, Hashable {
     return UInt64(truncatingIfNeeded: hasher.finalize()) | 2
   }
 
-  static func isReserved(_ name: String) -> Bool { name.utf8.starts(with: "varve.".utf8) }
+  static func isReserved(_ name: String) -> Bool {
+    let prefix: StaticString = "varve."
+    let count = prefix.utf8CodeUnitCount
+    return name.withStoredBytes { $0.count >= count && Bytes($0).start.compare(prefix.utf8Start, count: count) == 0 }
+  }
 
   @inline(__always)
   func slot(among trees: UnsafeBufferPointer<Tree>) -> Int? {

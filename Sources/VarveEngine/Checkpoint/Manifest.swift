@@ -61,7 +61,7 @@ struct Manifest {
   private static func decodeKeyspace(_ reader: inout ByteReader, logEnd: Int) -> (Tree, String)? {
     guard let mark = reader.size(atMost: Limits.keyBytes + 1) else { return nil }
     if mark == 0 { return (Tree(), "") }
-    guard let bytes = reader.take(mark - 1), let name = String(validating: bytes.buffer, as: UTF8.self),
+    guard let bytes = reader.take(mark - 1), let name = bytes.text,
       let root = reader.u64().map(PageRef.init(bits:)), root.isNone || root.isInFile,
       let count = reader.size(atMost: logEnd), let recordBytes = reader.size(atMost: 2 * logEnd),
       let pageBytes = reader.size(atMost: Location.offsetLimit)

@@ -106,7 +106,7 @@ final class IndexWriter {
       markChanged(record)
       try editor.delete(record.key, in: &trees[slot])
     case .createKeyspace where slot < Limits.keyspaceCount && !isOccupied(slot) && record.value.count == 0:
-      guard let name = String(validating: record.key.buffer, as: UTF8.self) else { return false }
+      guard let name = record.key.text else { return false }
       let stamp = Keyspace.stamp(of: name)
       guard !trees.elements.contains(where: { $0.stamp == stamp }) else { return false }
       var names = catalog.names

@@ -23,7 +23,9 @@ struct PageArena: ~Copyable {
 
   @inline(__always)
   mutating func allocate(sizeClass: Int) -> Page {
-    if let page = free[sizeClass].popLast() { return page }
+    // Written as a subscript, this crashes the compiler under the thread sanitizer.
+    let list = free + sizeClass
+    if let page = list.pointee.popLast() { return page }
     let size = Page.bytes(inClass: sizeClass)
     if unused.count < size { addChunk() }
     let page = Page(start: UnsafeMutableRawPointer(mutating: unused.start))

@@ -85,7 +85,7 @@ struct Salvage {
     case .delete:
       if isOccupied { try builder.append(Record(.delete, slot: slot, key: record.key)) }
     case .createKeyspace:
-      guard slot > 0, let name = String(validating: record.key.buffer, as: UTF8.self), !name.isEmpty else {
+      guard slot > 0, let name = record.key.text, !name.isEmpty else {
         return false
       }
       if isOccupied { try builder.dropKeyspace(slot: slot) }

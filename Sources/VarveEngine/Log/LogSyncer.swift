@@ -36,6 +36,9 @@ final class LogSyncer: @unchecked Sendable {
   /// The end of the last whole commit that a sync has covered.
   var durableEnd: Int { syncedEnd.load(ordering: .acquiring) }
 
+  /// Whether a power cut would leave the log this long, and under its name.
+  func isDurable(upTo end: Int) -> Bool { lock.withLock { end <= durableEnd && !needsDirectorySync } }
+
   /// Notes a sync that a rewrite made itself, before the file had other users.
   func noteSynced(end: Int) {
     lock.withLock { writtenEnd = end }

@@ -39,7 +39,7 @@ final class Maintenance: @unchecked Sendable {
     self.engine = engine
     policy = MaintenancePolicy(engine.options)
     mode = engine.options.tuning.maintenance
-    if mode == .thread { engine.sideHashDemand.listen { [weak self] in self?.wake() } }
+    if mode == .thread { engine.sideHashDemand.listener = { [weak self] in self?.wake() } }
   }
 
   var record: Record { stateLock.withLock { state } }

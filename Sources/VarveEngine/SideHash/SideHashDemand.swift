@@ -2,19 +2,18 @@ import Synchronization
 
 /// Notices when gets have cost about as much in a tree as a side hash for it would cost to fill. A store that is only
 /// written or scanned, or that is open briefly, never pays for one.
-final class SideHashDemand: Sendable {
+// Unchecked: the listener is set before the store has a reader.
+final class SideHashDemand: @unchecked Sendable {
   private let floorKeys: Int
   /// Keyspaces share the count, so the one whose get tips it is most likely the busiest.
   private let getCount: Atomic<Int> = Atomic(0)
   private let wantedSlot: Atomic<Int> = Atomic(-1)
-  private let listener: Mutex<(@Sendable () -> Void)?> = Mutex(nil)
+  /// It runs on a reader's thread, and must not wait.
+  var listener: (@Sendable () -> Void)?
 
   init(_ tuning: Tuning) { floorKeys = tuning.sideHashFloorKeys }
 
   var isPending: Bool { wantedSlot.load(ordering: .sequentiallyConsistent) >= 0 }
-
-  /// `body` runs on a reader's thread, and must not wait.
-  func listen(_ body: @escaping @Sendable () -> Void) { listener.withLock { $0 = body } }
 
   func takeSlot() -> Int? {
     let slot = wantedSlot.exchange(-1, ordering: .sequentiallyConsistent)
@@ -37,6 +36,6 @@ final class SideHashDemand: Sendable {
     guard getCount.wrappingAdd(64, ordering: .relaxed).newValue >= due else { return }
     getCount.store(0, ordering: .relaxed)
     wantedSlot.store(slot, ordering: .sequentiallyConsistent)
-    listener.withLock { $0 }?()
+    listener?()
   }
 }

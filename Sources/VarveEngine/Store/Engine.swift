@@ -208,8 +208,8 @@ final class Engine: @unchecked Sendable {
     guard !isEphemeral, !options.isReadOnly, let generation = writeLock.withLock({ generation }) else { return }
     do { try settle(generation) } catch {
       // After a failed sync, the news is only that commits which were acknowledged as buffered may be lost.
-      let acknowledgedEnd = try versions.publishedEnd
-      if VarveError(error).kind != .outcomeUnknown || acknowledgedEnd > generation.syncer.durableEnd { throw error }
+      let isSafe = generation.syncer.isDurable(upTo: try versions.publishedEnd)
+      if VarveError(error).kind != .outcomeUnknown || !isSafe { throw error }
     }
   }
 

@@ -21,8 +21,8 @@ final class VersionList: @unchecked Sendable {
 
   private let orphanLock: Lock = Lock()
   private var all: [Version] = []
-  private var orphans: [Version] = []
-  private var cleared: [Version] = []
+  @exclusivity(unchecked) private var orphans: RawList<Unmanaged<Version>> = RawList()
+  @exclusivity(unchecked) private var cleared: RawList<Unmanaged<Version>> = RawList()
 
   init(path: String) { self.path = path }
 
@@ -71,7 +71,7 @@ final class VersionList: @unchecked Sendable {
       live[live.count - 1]._withUnsafeGuaranteedRef { swap(&$0.retired, &generation.builder.index.editor.retired) }
     }
     let version: Unmanaged<Version>
-    if let reused = spare.popLast() ?? orphanLock.withLock({ cleared.popLast().map(Unmanaged.passUnretained) }) {
+    if let reused = spare.popLast() ?? orphanLock.withLock({ cleared.popLast() }) {
       version = reused
       version._withUnsafeGuaranteedRef { $0.capture(generation) }
     } else {
@@ -113,35 +113,44 @@ final class VersionList: @unchecked Sendable {
 
   /// Moves readers to a new generation or, with nil, closes. No version may be awaiting a sync.
   func replaceAll(with generation: Generation?) {
-    let old = (Array(live.elements) + spare.elements).map { $0.takeUnretainedValue() }
-    live.count = 0
-    spare.count = 0
+    var old = RawList<Unmanaged<Version>>()
+    swap(&old, &live)
+    while let version = spare.popLast() { old.append(version) }
     if let generation {
       generation.builder.index.editor.releaseRetired()
       publishLatest(of: generation)
     } else {
       current.store(nil, ordering: .sequentiallyConsistent)
     }
-    if old.isEmpty { return }
+    if old.count == 0 { return }
     orphanLock.withLock {
-      orphans += old
-      for version in old { version.isOrphan.store(true, ordering: .sequentiallyConsistent) }
+      for version in old.elements {
+        orphans.append(version)
+        version.takeUnretainedValue().isOrphan.store(true, ordering: .sequentiallyConsistent)
+      }
     }
     clearOrphans()
   }
 
   @inline(never)
   private func clearOrphans() {
-    let unused = orphanLock.withLock {
-      let unused = orphans.filter { $0.pins.load(ordering: .sequentiallyConsistent) == 0 }
-      orphans.removeAll { orphan in unused.contains { $0 === orphan } }
-      return unused
-    }
     // Unmapping and closing a large file is slow, so it happens outside the lock.
-    for version in unused {
-      version.isOrphan.store(false, ordering: .sequentiallyConsistent)
-      version.clear()
+    while let unused = orphanLock.withLock(takeUnpinnedOrphan) {
+      unused.takeUnretainedValue().isOrphan.store(false, ordering: .sequentiallyConsistent)
+      unused.takeUnretainedValue().clear()
+      orphanLock.withLock { cleared.append(unused) }
     }
-    orphanLock.withLock { cleared += unused }
+  }
+
+  private func takeUnpinnedOrphan() -> Unmanaged<Version>? {
+    let index = orphans.elements.lastIndex {
+      $0.takeUnretainedValue().pins.load(ordering: .sequentiallyConsistent) == 0
+    }
+    guard let index else { return nil }
+    defer {
+      orphans[index] = orphans[orphans.count - 1]
+      orphans.count -= 1
+    }
+    return orphans[index]
   }
 }

@@ -50,6 +50,12 @@ struct Bytes: BitwiseCopyable {
     return shared
   }
 
+  /// Nil unless the bytes are UTF-8. The standard library's validating initializer is many times slower.
+  var text: String? {
+    let text = String(decoding: buffer, as: UTF8.self)
+    return text.withStoredBytes { Bytes($0).compare(self) == 0 } ? text : nil
+  }
+
   /// The offset of the last byte that is not zero.
   var lastNonZero: Int? {
     var end = count
