@@ -83,6 +83,48 @@ private struct Everything: Entity {
     refused(as: .tooLarge, saying: "cycle") { try context(holding: [Cell(value: ring)]) }
   }
 
+  @Test func aDecoderThatOutlivesItsRowThrows() throws {
+    struct Hoarder: Codable, @unchecked Sendable {
+      enum Key: CodingKey { case number }
+      var kept: (decoder: any Decoder, fields: KeyedDecodingContainer<Key>)?
+
+      init() {}
+      init(from decoder: any Decoder) throws { kept = (decoder, try decoder.container(keyedBy: Key.self)) }
+
+      func encode(to encoder: any Encoder) throws {
+        var container = encoder.container(keyedBy: Key.self)
+        try container.encode(1, forKey: .number)
+      }
+    }
+    // Holding the decoder keeps other tests from using its nodes meanwhile.
+    let codec = RowCodec(scratchFor: "Cell")
+    let row = try codec.encode(Cell(value: Hoarder()))
+    try codec.withDecoder { decoder in
+      let kept = try #require(row.withUnsafeBytes { try decoder.decodeRow(Cell<Hoarder>.self, from: $0) }.value.kept)
+      #expect(throws: DecodingError.self) { try kept.fields.decode(Int.self, forKey: .number) }
+      #expect(throws: DecodingError.self) { try Int(from: kept.decoder) }
+      same(kept.fields.allKeys, [])
+    }
+  }
+
+  @Test func storesThatNumberTheirShapesDifferentlyShareCoders() throws {
+    struct Other: Entity {
+      var id = 1
+      var size = Size.large
+      var point = Point(x: 0, y: 0)
+    }
+    let stores = try (0..<2).map { _ in try ObjectStore.inMemory(entities: [Cell<Point>.self, Other.self]) }
+    try stores[1].write { try $0.insert(Other()) }
+    for id in 0..<4 {
+      try stores[id % 2].write { try $0.insert(Cell(id: id, value: Point(x: id, y: -id))) }
+      let context = stores[id % 2].newContext()
+      same(try context.fetch(Cell<Point>.self, id: id)?.value, Point(x: id, y: -id))
+      let row = try #require(context.fetchRows(Cell<Point>.where(\.id == id)).first)
+      let untyped = try context.database.table(for: Cell<Point>.self).codec.untyped(row)
+      same(untyped.json, #"{"id":\#(id),"value":{"x":\#(id),"y":\#(-id)}}"#)
+    }
+  }
+
   @Test func anIDPastItsLimitIsRefused() throws {
     struct Named: Entity { var id: String }
     let context = try context(holding: [Named(id: String(repeating: "x", count: 510))])

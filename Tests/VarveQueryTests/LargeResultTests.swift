@@ -20,6 +20,7 @@ private struct Tick: Entity, Equatable {
     try context.save()
 
     #expect(try context.fetch(Tick.all) == ticks)
+    #expect(try context.fetch(Tick.all.sorted(by: \.id, .descending)) == ticks.reversed())
     let cheap = Tick.where(\.price < 2)
     same(try context.fetch(cheap.sorted(by: \.id, .descending)), ticks.filter { $0.price < 2 }.reversed())
     same(try context.count(cheap), 34)
@@ -27,6 +28,14 @@ private struct Tick: Entity, Equatable {
       try context.fetch(Tick.all.sorted(by: \.price).offset(2).limit(15)), Array(ticks.filter { $0.price == 0 }[2...]))
     let failing = Tick.where(.matching { if $0.id > 16_000 { throw OwnError() } else { $0.id < 5 } })
     #expect(throws: OwnError.self) { try context.fetch(failing) }
+
+    // The other parts have decoded their rows by the time that this one fails.
+    let keyspace = try context.database.table(for: Tick.self).keyspace
+    try context.database.storage.write { transaction in
+      transaction.allowReservedKeyspaces()
+      try transaction.put(KeyEncoding.idKey(16_000), [0x00] as [UInt8], in: keyspace)
+    }
+    refused(as: .corrupt, saying: "Tick") { try context.fetch(Tick.all) }
   }
 
   @Test func aStreamOfSeveralPagesShowsOneMoment() throws {

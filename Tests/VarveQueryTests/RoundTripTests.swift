@@ -136,6 +136,23 @@ private func roundTrip<Value: Codable & Sendable & Equatable>(
     ])
   }
 
+  @Test func enumsAreToldApartByTypeAndByEveryByte() throws {
+    enum Only: String, Codable { case a }
+    enum Forward: String, Codable {
+      case a, b
+      case first = "1 name of twenty-two b"
+      case second = "2 name of twenty-two b"
+      case long = "a name that is too long to remember"
+    }
+    enum Backward: String, Codable { case b, a }
+    struct Row: Codable, Equatable {
+      var only = Only.a
+      var forward: [Forward?] = [.a, .b, .first, .second, .long, nil, .a]
+      var backward: [Backward] = [.a, .b]
+    }
+    try roundTrip([Row(), Row()])
+  }
+
   @Test func nestedTypes() throws {
     struct Empty: Codable, Equatable {}
     struct Outline: Codable, Equatable {

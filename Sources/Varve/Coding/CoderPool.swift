@@ -15,11 +15,11 @@ struct CoderPool: @unchecked Sendable {
   private static var slotSpacing: Int { 16 }
 
   private let slots: UnsafeMutablePointer<Slot> = .allocate(capacity: slotSpacing << slotBits)
-  private let others: UnsafeMutablePointer<Mutex<[UInt]>> = .allocate(capacity: 1)
+  private let others: UnsafeMutablePointer<Locked<[UInt]>> = .allocate(capacity: 1)
 
   init() {
     for slot in 0..<1 << Self.slotBits { (slots + slot * Self.slotSpacing).initialize(to: Atomic(nil)) }
-    others.initialize(to: Mutex([]))
+    others.initialize(to: Locked([]))
   }
 
   @inline(__always)

@@ -17,6 +17,8 @@ struct RowDecoder {
     var rootPath: [String] = []
     /// Room for any scalar on its way to a generic caller.
     let scalar: UnsafeMutableRawPointer = .allocate(byteCount: 32, alignment: 16)
+    let cases: CaseMemo = CaseMemo()
+    let rowCopy: UnsafeMutablePointer<ByteBuffer> = UnsafeMutablePointer(forever: ByteBuffer())
   }
 
   private static let pool: CoderPool = CoderPool()
@@ -38,7 +40,13 @@ struct RowDecoder {
   }
 
   @inline(__always)
-  func giveBack() { Self.pool.put(state) }
+  func giveBack() {
+    rowCopy.pointee.reset()
+    Self.pool.put(state)
+  }
+
+  /// Room for a row whose lender cannot wait for it to be decoded. It starts empty.
+  var rowCopy: UnsafeMutablePointer<ByteBuffer> { state.pointee.rowCopy }
 
   /// Valid only while a node is open.
   var codec: RowCodec { state.pointee.codec.takeUnretainedValue() }
@@ -55,7 +63,7 @@ struct RowDecoder {
   }
 
   /// Decodes any `Decodable` type from the value of the field at `path`.
-  func decodeValue<T>(_ type: T.Type, from value: EncodedValue, path: [String] = []) throws -> T {
+  func decodeValue<T>(_ type: T.Type, from value: EncodedValue, path: @autoclosure () -> [String] = []) throws -> T {
     let (traits, root) = (TypeTraits.of(type), Place(parent: nil, position: 0))
     if decodeScalar(value, as: traits.pointee.kind) { return takeScalar() }
     guard let decodable = traits.pointee.decodable else {
@@ -64,8 +72,9 @@ struct RowDecoder {
     func open<Opened: Decodable>(_ opened: Opened.Type) throws -> T {
       reinterpret(try decode(opened, from: value, at: root))
     }
-    state.pointee.rootPath = path
-    defer { state.pointee.rootPath = [] }
+    let needsPath = codec.hasDefaults
+    if needsPath { state.pointee.rootPath = path() }
+    defer { if needsPath { state.pointee.rootPath = [] } }
     do {
       return try open(decodable)
     } catch {
@@ -76,25 +85,67 @@ struct RowDecoder {
   @inline(__always)
   func decode<T: Decodable>(_ type: T.Type, from value: EncodedValue, at place: Place) throws -> T {
     let traits = TypeTraits.of(type)
-    if decodeScalar(value, as: traits.pointee.kind) { return takeScalar() }
-    return try decodeOther(type, traits: traits, from: value, at: place)
+    switch traits.pointee.kind {
+    case .other:
+      guard traits.pointee.plainCaseCount > 0 else { return try decodeItself(type, from: value, at: place) }
+      return try decodeCase(type, from: value, at: place)
+    case .array, .set, .dictionary:
+      // Each is one pointer.
+      var result: UnsafeRawPointer?
+      try decodeBuiltIn(traits, from: value, at: place, into: &result)
+      state.pointee.scalar.initializeMemory(as: UnsafeRawPointer?.self, to: result)
+    case .optional: return try decodeOptional(type, traits: traits, from: value, at: place)
+    case let kind:
+      guard decodeScalar(value, as: kind) else { return try decodeMisfit(type, kind: kind, from: value, at: place) }
+    }
+    return takeScalar()
   }
 
   @inline(never)
-  private func decodeOther<T: Decodable>(
+  private func decodeItself<T: Decodable>(_ type: T.Type, from value: EncodedValue, at place: Place) throws -> T {
+    try withNode(value, at: place) { try T(from: $0) }
+  }
+
+  @inline(never)
+  private func decodeCase<T: Decodable>(_ type: T.Type, from value: EncodedValue, at place: Place) throws -> T {
+    guard let subject = CaseMemo.Subject(type, value: value, codecSerial: codecSerial) else {
+      return try decodeItself(type, from: value, at: place)
+    }
+    if let number = state.pointee.cases[subject] { return PlainEnum.value(number) }
+    let result = try decodeItself(type, from: value, at: place)
+    state.pointee.cases[subject] = PlainEnum.number(of: result)
+    return result
+  }
+
+  @inline(never)
+  private func decodeOptional<T>(
     _ type: T.Type, traits: UnsafePointer<TypeTraits>, from value: EncodedValue, at place: Place
   ) throws -> T {
-    if let builtIn = traits.pointee.builtInDecodable {
-      return try withUnsafeTemporaryAllocation(of: T.self, capacity: 1) { room in
-        let result = room.baseAddress.unsafelyUnwrapped
-        try builtIn.decode(value, at: place, decoder: self, into: result)
-        return result.move()
-      }
+    try withUnsafeTemporaryAllocation(of: T.self, capacity: 1) { room in
+      let result = room.baseAddress.unsafelyUnwrapped
+      try decodeBuiltIn(traits, from: value, at: place, into: result)
+      return result.move()
     }
-    switch traits.pointee.kind {
+  }
+
+  private func decodeBuiltIn(
+    _ traits: UnsafePointer<TypeTraits>, from value: EncodedValue, at place: Place, into result: UnsafeMutableRawPointer
+  ) throws {
+    guard let builtIn = traits.pointee.builtInDecodable else { throw mismatch(traits.pointee.type, value, at: place) }
+    try builtIn.decode(value, at: place, decoder: self, into: result)
+  }
+
+  /// A scalar that is not stored in its usual way.
+  @inline(never)
+  private func decodeMisfit<T: Decodable>(
+    _ type: T.Type, kind: TypeTraits.Kind, from value: EncodedValue, at place: Place
+  )
+    throws -> T
+  {
+    switch kind {
     case .decimal where value.tag == Tag.decimal: throw VarveError.damagedRow("a Decimal is malformed")
-    // The four scalars get here when a wrapper called their own `encode(to:)`.
-    case .other, .decimal, .data, .uuid, .objectID: return try withNode(value, at: place) { try T(from: $0) }
+    // A wrapper may have called the value's own `encode(to:)`.
+    case .decimal, .data, .uuid, .objectID: return try decodeItself(type, from: value, at: place)
     default: throw mismatch(type, value, at: place)
     }
   }
@@ -179,7 +230,7 @@ struct RowDecoder {
       context = found
     default: return VarveError.reading(codec.entityName, error)
     }
-    let path = ([codec.entityName] + rootPath + context.codingPath.map(\.stringValue)).joined(separator: ".")
+    let path = ([codec.entityName] + context.codingPath.map(\.stringValue)).joined(separator: ".")
     return VarveError(
       .schemaMismatch,
       "Cannot read \(path): \(context.debugDescription). Declare a default or a migration for rows stored before.")

@@ -1,5 +1,3 @@
-import Synchronization
-
 /// The field names of a record, in the order of its values.
 final class Shape: Sendable {
   let names: [String]
@@ -57,13 +55,13 @@ package final class ShapeCatalog: Sendable {
   let serial: Int = nextSerial()
   private let store: KeyValueStore?
   private let isReadOnly: Bool
-  private let state: Mutex<State>
+  private let state: Locked<State>
 
   /// Makes the catalog of `store`, which is read when first needed, or one that is never stored.
   package init(store: KeyValueStore?, isReadOnly: Bool = false) {
     self.store = store
     self.isReadOnly = isReadOnly
-    state = Mutex(State(isLoaded: store == nil))
+    state = Locked(State(isLoaded: store == nil))
   }
 
   /// Makes a catalog that is never stored, and starts with `shapes`.

@@ -49,7 +49,7 @@ struct TypeTraits {
     return slots
   }()
 
-  private static let addresses: Mutex<[ObjectIdentifier: UInt]> = Mutex([:])
+  private static let addresses: Locked<[ObjectIdentifier: UInt]> = Locked([:])
 
   @inline(never)
   private static func register(_ type: Any.Type, slot: UInt) -> UnsafePointer<TypeTraits> {
@@ -88,32 +88,6 @@ struct TypeTraits {
   }
 }
 
-/// Finds the cases of an enum with no payloads, which need not be `CaseIterable`.
-enum PlainEnum {
-  /// Every case of `type`, or nil if it is not such an enum, or has more than 255 cases.
-  ///
-  /// Swift stores such an enum as one byte that counts from zero, and gives nil the first number left over.
-  /// Cases with payloads come first, so if zero has none, no case has.
-  static func cases<T>(of type: T.Type) -> [T]? {
-    guard _isPOD(T.self), MemoryLayout<T?>.size == 1, !(type is any CustomReflectable.Type) else { return nil }
-    let count = MemoryLayout<T>.size == 0 ? 1 : withUnsafeBytes(of: T?.none) { $0[0] }
-    let mirror = Mirror(reflecting: value(0) as T)
-    return mirror.displayStyle == .enum && mirror.children.isEmpty ? (0..<count).map(value) : nil
-  }
-
-  /// Every value of such an enum, or of an optional of one. Unlike `cases(of:)` it is quick.
-  static func values<T>(of type: T.Type) -> [T]? {
-    let traits = TypeTraits.of(type).pointee
-    let isOptional = traits.kind == .optional
-    let count = TypeTraits.of(isOptional ? traits.element ?? type : type).pointee.plainCaseCount
-    return count == 0 ? nil : (0..<count + (isOptional ? 1 : 0)).map { value(UInt8($0)) }
-  }
-
-  private static func value<T>(_ number: UInt8) -> T {
-    withUnsafeBytes(of: number) { ($0.baseAddress ?? .nowhere).assumingMemoryBound(to: T.self).pointee }
-  }
-}
-
 extension CodingKey {
   /// Whether the key is one byte, as an enum of keys is. Such a byte stands for the name, which is slow to get.
   @inline(__always)
@@ -121,7 +95,7 @@ extension CodingKey {
 
   /// The key's byte, if `hasOrdinals`.
   @inline(__always)
-  var ordinal: Int { MemoryLayout<Self>.size == 1 ? Int(unsafeBitCast(self, to: UInt8.self)) : 0 }
+  var ordinal: Int { Int(PlainEnum.number(of: self)) }
 }
 
 /// A step of a coding path.

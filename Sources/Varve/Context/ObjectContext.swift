@@ -51,12 +51,6 @@ public final class ObjectContext {
     ObjectContext(database: database, source: .parent(self))
   }
 
-  /// The object with this id, or nil.
-  public func fetch<E: Entity>(_ type: E.Type, id: E.ID) throws -> E? {
-    let table = try database.table(for: type)
-    return try withView { try object(type, id: id, in: table, view: $0) }
-  }
-
   /// Whether a save would change anything. Change is judged on encoded bytes.
   public var hasChanges: Bool {
     var hasUpserts = false

@@ -119,13 +119,19 @@ final class FieldReader {
   }
 
   func value<E: Entity, Value>(_ keyPath: KeyPath<E, Value>, at cursor: RowCursor) throws -> Value {
-    // If the field alone does not decode, the entity's own `init(from:)` may still know what to do with it.
-    if let stored = try stored(in: cursor.row),
-      let value = try? cursor.decoder.decodeValue(Value.self, from: stored, path: path)
-    {
-      return value
+    if let stored = try stored(in: cursor.row) {
+      do {
+        return try cursor.decoder.decodeValue(Value.self, from: stored, path: path)
+      } catch {
+        // If the field alone does not decode, the entity's own `init(from:)` may still know what to do with it.
+      }
     }
-    return ObjectBox<E>.open(try cursor.boxedObject())[keyPath: keyPath]
+    return try decodedValue(keyPath, at: cursor)
+  }
+
+  @inline(never)
+  private func decodedValue<E: Entity, Value>(_ keyPath: KeyPath<E, Value>, at cursor: RowCursor) throws -> Value {
+    ObjectBox<E>.open(try cursor.boxedObject())[keyPath: keyPath]
   }
 
   @inline(__always)

@@ -59,6 +59,15 @@ struct KeyCondition: Sendable {
     KeyCondition(intervals: [KeyInterval(point: [KeyEncoding.Mark.null])], strength: .exact)
   }
 
+  static var notNull: KeyCondition {
+    KeyCondition(intervals: [KeyInterval(lower: [KeyEncoding.Mark.wrapped], upper: [0xFF])], strength: .exact)
+  }
+
+  static func equal<Value: Equatable>(to value: Value) -> KeyCondition? {
+    guard ValueClass(Value.self).isScalar, value == value else { return equal(toAnyOf: CollectionOfOne(value)) }
+    return key(of: value).map { KeyCondition(intervals: [KeyInterval(point: $0)], strength: .exact) }
+  }
+
   static func equal<Value: Equatable>(toAnyOf values: some Collection<Value>) -> KeyCondition? {
     let valueClass = ValueClass(Value.self)
     if valueClass.isScalar {
@@ -84,7 +93,7 @@ struct KeyCondition: Sendable {
   }
 
   static func element<Element: Equatable>(_ element: Element, of collection: Any.Type) -> KeyCondition? {
-    guard ValueClass(collection).element != nil, var condition = equal(toAnyOf: CollectionOfOne(element)) else {
+    guard ValueClass(collection).element != nil, var condition = equal(to: element) else {
       return nil
     }
     condition.isOnElement = true

@@ -7,10 +7,15 @@ struct KeyInterval: Sendable {
 
   static let all: KeyInterval = KeyInterval(lower: [], upper: [0xFF])
 
-  static func above(_ key: [UInt8]) -> [UInt8] { key + [0xFF] }
+  static func above(_ key: [UInt8]) -> [UInt8] {
+    Array(unsafeUninitializedCapacity: key.count + 1) { bytes, count in
+      bytes[bytes.initialize(fromContentsOf: key)] = 0xFF
+      count = key.count + 1
+    }
+  }
 
   var isEmpty: Bool { !lower.lexicographicallyPrecedes(upper) }
-  var isAll: Bool { lower.isEmpty && upper == [0xFF] }
+  var isAll: Bool { lower.isEmpty && upper.count == 1 && upper[0] == 0xFF }
   var keyRange: KeyRange { isAll ? .all : KeyRange(lower: lower, upper: upper) }
 
   /// Whether this holds the one key `lower`.
@@ -26,7 +31,7 @@ struct KeyInterval: Sendable {
   }
 
   func prefixed(by prefix: [UInt8]) -> KeyInterval {
-    prefix.isEmpty ? self : KeyInterval(lower: prefix + lower, upper: prefix + upper)
+    KeyInterval(lower: prefix + lower, upper: prefix + upper)
   }
 
   /// Whether a bound is too long to be compared with index entries as it is.

@@ -37,7 +37,9 @@ extension ObjectContext {
   public func min<E: Entity, Value: Comparable & Sendable>(of keyPath: KeyPath<E, Value?>, in query: ObjectQuery<E>)
     throws -> Value?
   {
-    try extreme(of: keyPath, in: query, first: E.where(!.isNil(keyPath)).sorted(by: keyPath)) { $0 }
+    // Unlike `!= nil`, this lets an index skip the nils.
+    let isPresent = ObjectFilter(keyPath, keys: .notNull) { $0 != nil }
+    return try extreme(of: keyPath, in: query, first: E.where(isPresent).sorted(by: keyPath)) { $0 }
   }
 
   /// The value that would sort last, or nil if there are no results.

@@ -1,4 +1,17 @@
 extension ObjectContext {
+  /// The object with this id, or nil.
+  public func fetch<E: Entity>(_ type: E.Type, id: E.ID) throws -> E? {
+    let table = try database.table(for: type)
+    let decoder = RowDecoder(borrowedFor: table.codec)
+    defer {
+      decoder.giveBack()
+      extendLifetime(table)
+    }
+    // Copying the row out of the view costs less than passing an object of unknown type out through closures.
+    guard try copyRow(for: makeKey(id), in: table, to: decoder.rowCopy) else { return nil }
+    return try decoder.decodeRow(type, from: decoder.rowCopy.pointee.bytes)
+  }
+
   /// The objects that the query selects, from the latest saved state and this context's edits.
   public func fetch<E: Entity>(_ query: ObjectQuery<E>) throws -> [E] {
     try run(query) { try $0.objects(as: E.self) }
@@ -73,6 +86,16 @@ extension ObjectContext {
       var rows: [[UInt8]] = []
       try run.forEachResult { _ in rows.append(Array(run.cursor.row)) }
       return rows
+    }
+  }
+
+  private func copyRow(for key: Bytes, in table: Table, to copy: UnsafeMutablePointer<ByteBuffer>) throws -> Bool {
+    try withView { view in
+      var buffer = ValueBuffer()
+      defer { extendLifetime(buffer) }
+      guard let row = try visibleRow(for: key, in: table, view: view, buffer: &buffer) else { return false }
+      copy.pointee.append(row)
+      return true
     }
   }
 

@@ -113,7 +113,7 @@ public struct ObjectFilter<E: Entity>: Sendable {
 
 /// The property equals the value. Strings are equal by canonical equivalence.
 public func == <E: Entity, Value: Equatable & Sendable>(keyPath: KeyPath<E, Value>, value: Value) -> ObjectFilter<E> {
-  ObjectFilter(keyPath, keys: .equal(toAnyOf: CollectionOfOne(value))) { $0 == value }
+  ObjectFilter(keyPath, keys: .equal(to: value)) { $0 == value }
 }
 
 /// The property does not equal the value. nil differs from every value but nil.

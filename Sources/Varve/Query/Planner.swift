@@ -42,14 +42,24 @@ struct Route {
 }
 
 /// Chooses the route for a request.
-struct Planner {
+final class Planner {
   /// A property, with what is known of where it is stored.
-  private struct Column {
+  private final class Column: Sendable {
     let property: (any AnyProperty)?
     let field: StoredField?
     let isID: Bool
 
-    static var id: Column { Column(property: nil, field: nil, isID: true) }
+    static let id: Column = Column(property: nil, field: nil, isID: true)
+
+    init(property: (any AnyProperty)?, field: StoredField?, isID: Bool) {
+      self.property = property
+      self.field = field
+      self.isID = isID
+    }
+
+    convenience init(_ part: IndexDefinition.Part) {
+      self.init(property: part.property, field: part.field, isID: false)
+    }
 
     func isSame(as other: Column) -> Bool {
       if isID && other.isID { return true }
@@ -71,10 +81,10 @@ struct Planner {
 
   private let source: RowSource
   private let request: Request
-  private var constraints: [Constraint] = []
-  private var conjunctCount: Int = 0
+  @exclusivity(unchecked) private var constraints: [Constraint] = []
+  private let conjunctCount: Int
   /// The sort keys up to the id, which ends the list. The column is nil where keys cannot give the order.
-  private var order: [(column: Column?, isDescending: Bool)] = []
+  @exclusivity(unchecked) private var order: [(column: Column?, isDescending: Bool)] = []
 
   static func route(for request: Request, source: RowSource) throws -> Route {
     if request.filter == nil && request.sortKeys.isEmpty { return .everyRow }
@@ -95,23 +105,33 @@ struct Planner {
   }
 
   private func bestRoute() throws -> Route {
-    var best = route(through: nil)
+    // Unless the request names the id, all that the rows themselves offer is a scan.
+    var best = Route(isCovering: conjunctCount == 0, ordering: request.sortKeys.isEmpty ? .full : .none, groupParts: 1)
+    if constraints.contains(where: \.column.isID) || (!request.sortKeys.isEmpty && order[0].column?.isID == true) {
+      best = route(through: nil)
+    }
     var bestOrdered: Route?
     var constrained = best.isConstrained ? [best] : []
-    for index in source.table.indexes where !constraints.isEmpty || !request.sortKeys.isEmpty {
+    for index in source.table.indexes where mayServe(index.definition) {
       let route = route(through: index)
       guard route.isConstrained || (route.ordering != .none && !index.definition.eachElement) else { continue }
-      if route.merit > best.merit { best = route }
-      if route.ordering > bestOrdered?.ordering ?? .none { bestOrdered = route }
+      if route.ordering > bestOrdered?.ordering ?? .none && !request.sortKeys.isEmpty { bestOrdered = route }
       if route.isConstrained && conjunctCount > 1 { constrained.append(route) }
+      if route.merit > best.merit { best = route }
     }
     if constrained.count > 1, !best.isUnique, !best.isCovering { best = try narrowest(constrained, favoring: best) }
     // With a limit, reading in order can stop early. That wins unless the filter leaves few entries to sort.
-    guard let bestOrdered, best.ordering == .none, !best.isUnique, !request.sortKeys.isEmpty,
-      request.neededCount < Self.countLimit
-    else { return best }
+    guard let bestOrdered, best.ordering == .none, !best.isUnique, request.neededCount < Self.countLimit else {
+      return best
+    }
     let limit = max(Self.countLimit, 50 * request.neededCount)
     return try entryCount(of: best, upTo: limit) < limit ? best : bestOrdered
+  }
+
+  /// Whether the request filters or first sorts by the index's first part.
+  private func mayServe(_ index: IndexDefinition) -> Bool {
+    let first = Column(index.parts[0])
+    return order[0].column?.isSame(as: first) == true || constraints.contains { $0.column.isSame(as: first) }
   }
 
   /// The favorite, unless another route is short and has less than half its entries. It counts a little way first, so
@@ -172,7 +192,7 @@ struct Planner {
 
   private func route(through index: TableIndex?) -> Route {
     let parts = index?.definition.parts ?? []
-    let columns = parts.map { Column(property: $0.property, field: $0.field, isID: false) } + [.id]
+    let columns = parts.map(Column.init) + [.id]
     var route = Route(index: index)
     var prefixes: [[UInt8]] = [[]]
     var exactCount = 0
@@ -181,7 +201,8 @@ struct Planner {
         prefixes.count == 1 || prefixes.count * intervals.count <= Self.intervalLimit
       else { break }
       exactCount += exact
-      route.intervals = prefixes.flatMap { prefix in intervals.map { $0.prefixed(by: prefix) } }
+      route.intervals =
+        position == 0 ? intervals : prefixes.flatMap { prefix in intervals.map { $0.prefixed(by: prefix) } }
       guard intervals.allSatisfy(\.isPoint) else {
         route.hasRange = true
         break
@@ -215,6 +236,10 @@ struct Planner {
   }
 
   private func findOrder(of route: inout Route, columns: [Column]) {
+    if request.sortKeys.isEmpty {
+      if route.fixedParts == columns.count - 1 { (route.ordering, route.groupParts) = (.full, columns.count) }
+      return
+    }
     let fixed = columns[..<route.fixedParts]
     let wanted = order.filter { key in
       guard let column = key.column, !column.isID else { return true }

@@ -1,5 +1,3 @@
-import Synchronization
-
 #if canImport(FoundationEssentials)
   import FoundationEssentials
 #else
@@ -24,7 +22,7 @@ enum Probe {
     let offset: Int
   }
 
-  private static let results: Mutex<[Subject: StoredField?]> = Mutex([:])
+  private static let results: Locked<[Subject: StoredField?]> = Locked([:])
 
   static func storedField<E: Entity, Value>(of keyPath: KeyPath<E, Value>, offset: Int, sample: () -> E?)
     -> StoredField?

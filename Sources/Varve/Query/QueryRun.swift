@@ -43,6 +43,8 @@ final class QueryRun {
     try forEachPendingMatch { try startSorting().add($0, at: cursor) }
     if route.ordering == .none, needed < 1 << 16, let parts = try splitRoutes() {
       try sortInParts(parts, into: startSorting())
+    } else if route.ordering == .none, route.isCovering, request.sortKeys.isEmpty, request.limit != nil {
+      try sortIDs(from: reader, into: startSorting())
     } else {
       // Rows go straight to `body` for as long as the route's order can be trusted. From then on they are sorted,
       // and reading stops once no later row can be among the first.
@@ -163,6 +165,16 @@ final class QueryRun {
       }
     } else {
       try pending.forEachRow(visit)
+    }
+  }
+
+  /// The index holds all that id order needs, so only the rows that the sorter keeps are read.
+  private func sortIDs(from reader: RouteReader, into sorter: Sorter) throws {
+    cursor.move(to: Bytes(start: nil, count: 0))
+    let pending = source.pending
+    try reader.forEachEntry { _, idKey in
+      if pending?.shadows(idKey) != true { try sorter.add(idKey, at: cursor) }
+      return true
     }
   }
 

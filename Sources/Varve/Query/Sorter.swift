@@ -16,11 +16,11 @@ final class Sorter {
 
   private typealias CustomValue = (offset: Int, box: AnyObject)
 
-  /// A longer row is not copied, but looked up again if it is among the results.
+  /// A longer row is not copied. Like one that is offered empty, it is looked up if it is among the results.
   private static var longestKeptRow: Int { 512 }
 
   private let source: RowSource
-  private let keys: [(key: SortKey, reader: FieldReader)]
+  private let keys: [(reader: FieldReader, isDescending: Bool, isCustom: Bool)]
   private let customKeys: [SortKey]
   private let capacity: Int
   @exclusivity(unchecked) private var arena: ByteBuffer = ByteBuffer()
@@ -33,7 +33,10 @@ final class Sorter {
 
   init(_ request: Request, capacity: Int, source: RowSource) throws {
     keys = request.sortKeys.map {
-      ($0, FieldReader(property: $0.property, field: source.storedField(of: $0.property), codec: source.table.codec))
+      let field = source.storedField(of: $0.property)
+      return (
+        FieldReader(property: $0.property, field: field, codec: source.table.codec), $0.isDescending, $0.custom != nil
+      )
     }
     customKeys = request.sortKeys.filter { $0.custom != nil }
     self.capacity = capacity
@@ -85,14 +88,14 @@ final class Sorter {
 
   private func rank(_ idKey: Bytes, at cursor: RowCursor) throws -> Entry {
     let (start, firstCustom) = (arena.count, customValues.count)
-    for index in keys.indices {
+    for (reader, isDescending, isCustom) in keys {
       let keyStart = arena.count
-      if let custom = keys[index].key.custom {
-        customValues.append((keyStart - start, try custom.read(keys[index].reader, cursor)))
+      if isCustom, let custom = customKeys[customValues.count - firstCustom].custom {
+        customValues.append((keyStart - start, try custom.read(reader, cursor)))
         continue
       }
-      try keys[index].reader.appendKey(at: cursor, to: &arena)
-      if keys[index].key.isDescending { arena.invert(from: keyStart) }
+      try reader.appendKey(at: cursor, to: &arena)
+      if isDescending { arena.invert(from: keyStart) }
     }
     arena.append(idKey)
     let rankCount = arena.count - start
