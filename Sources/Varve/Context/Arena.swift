@@ -2,11 +2,13 @@
 ///
 /// One thread at a time adds to it. Others may read what it has already handed out.
 final class Arena {
+  private static let linkBytes: Int = MemoryLayout<UnsafeMutableRawPointer?>.size
   private static let firstBlockBytes: Int = 1000
   private static let largestBlockBytes: Int = 64 << 10
 
   @exclusivity(unchecked) private(set) var byteCount: Int = 0
-  @exclusivity(unchecked) private var blocks: [UnsafeMutableRawPointer] = []
+  /// Each block starts with a pointer to the one before.
+  @exclusivity(unchecked) private var lastBlock: UnsafeMutableRawPointer?
   @exclusivity(unchecked) private var spare: UnsafeMutableRawBufferPointer = UnsafeMutableRawBufferPointer(
     start: nil, count: 0)
   /// An arena whose bytes this one's owner also points at.
@@ -17,17 +19,21 @@ final class Arena {
   }
 
   deinit {
-    for block in blocks { block.deallocate() }
+    while let block = lastBlock {
+      lastBlock = block.load(as: UnsafeMutableRawPointer?.self)
+      block.deallocate()
+    }
   }
 
   func copy(_ bytes: Bytes) -> Bytes {
     var spare = spare
     if spare.count < bytes.count {
       let size = max(bytes.count, min(max(2 * byteCount, Self.firstBlockBytes), Self.largestBlockBytes))
-      let block = UnsafeMutableRawPointer.allocate(byteCount: size, alignment: 1)
-      blocks.append(block)
+      let block = UnsafeMutableRawPointer.allocate(byteCount: Self.linkBytes + size, alignment: Self.linkBytes)
+      block.storeBytes(of: lastBlock, as: UnsafeMutableRawPointer?.self)
+      lastBlock = block
       byteCount += size
-      spare = UnsafeMutableRawBufferPointer(start: block, count: size)
+      spare = UnsafeMutableRawBufferPointer(start: block + Self.linkBytes, count: size)
     }
     spare.copyMemory(from: bytes)
     self.spare = UnsafeMutableRawBufferPointer(rebasing: spare[bytes.count...])

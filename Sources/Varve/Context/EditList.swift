@@ -36,9 +36,10 @@ struct EditList {
   /// The id of each edit's object, since a key cannot be turned back into one. Usual ids fit without a box.
   private(set) var ids: [any Sendable] = []
   private(set) var arena: Arena = Arena()
-  /// An open-addressed table of positions plus one, at most half full.
+  /// An open-addressed table of positions plus one, at most half full. Empty while the list is short.
   private var slots: [UInt32] = []
 
+  private static let shortCount: Int = 8
   private static let hashSeed: UInt64 = UInt64.random(in: .min ... .max)
 
   /// A copy that can take new bytes on another thread.
@@ -49,7 +50,7 @@ struct EditList {
   }
 
   func position(of key: Bytes) -> Int? {
-    guard !slots.isEmpty else { return nil }
+    guard !slots.isEmpty else { return edits.firstIndex { $0.key.hasSameBytes(as: key) } }
     let mask = slots.count - 1
     var slot = Self.hash(key) & mask
     while slots[slot] != 0 {
@@ -68,13 +69,14 @@ struct EditList {
   /// Adds an empty edit for a key that has none, and returns its position.
   mutating func append(key: Bytes, id: any Sendable) -> Int {
     if edits.isEmpty {
-      edits.reserveCapacity(8)
-      ids.reserveCapacity(8)
+      edits.reserveCapacity(Self.shortCount)
+      ids.reserveCapacity(Self.shortCount)
     }
     edits.append(Edit(key: arena.copy(key)))
     ids.append(id)
+    guard edits.count > Self.shortCount else { return edits.count - 1 }
     if 2 * edits.count > slots.count {
-      slots = [UInt32](repeating: 0, count: max(16, 4 * slots.count))
+      slots = [UInt32](repeating: 0, count: max(8 * Self.shortCount, 4 * slots.count))
       for position in edits.indices { addSlot(for: position) }
     } else {
       addSlot(for: edits.count - 1)

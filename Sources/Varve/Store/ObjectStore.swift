@@ -122,9 +122,12 @@ public final class ObjectStore: Sendable {
   ///
   /// Dropping the last reference to the store and its contexts does the same.
   public func close() throws {
-    // The engine refuses to close from inside a write or a compaction, and observers must then go on.
-    defer { if (try? storage.read { _ in }) == nil { database.hub.close() } }
-    try storage.close()
+    do { try storage.close() } catch {
+      // The engine refuses to close from inside a write or a compaction, and observers must then go on.
+      if (error as? VarveError)?.kind != .invalid { database.hub.close() }
+      throw error
+    }
+    database.hub.close()
   }
 
   func readNow<R>(_ body: (ObjectContext) throws -> R) throws -> R {
