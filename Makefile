@@ -29,8 +29,9 @@ install: lz4
 uninstall:
 	rm -f "$(DESTDIR)$(PREFIX)/bin/varvectl"
 
+# A cached build plan would miss the files that Varve has gained since.
 bench: lz4 peers
-	@swift build -c release --package-path Benchmarks $(SWIFT_FLAGS) >&2
+	@swift build -c release --package-path Benchmarks --disable-build-manifest-caching $(SWIFT_FLAGS) >&2
 	@Benchmarks/.build/release/varve-bench $(ARGS)
 
 SWIFT_CODE = Package.swift Sources Tests Benchmarks/Package.swift Benchmarks/Sources .ci/outside
