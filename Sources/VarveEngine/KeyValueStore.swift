@@ -43,7 +43,7 @@ public final class KeyValueStore: Sendable {
     options.keepsCheckpoint = false
     options.tuning.growthStepBytes = 0
     if options.tuning.maintenance == .thread { options.tuning.maintenance = .inline }
-    let place = StorePlace(fileSystem: MemoryFileSystem(), path: "RAM")
+    let place = StorePlace(fileSystem: MemoryFileSystem(), path: "(in memory)")
     // Nobody else can see this file system, so the file needs no staging and no lock.
     let file = StoreFile(handle: try place.fileSystem.open(place.path, .create(isPrivate: true)), path: place.path)
     let generation = try Generation(creating: file, in: place, options: options)

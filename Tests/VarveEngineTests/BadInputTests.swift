@@ -10,6 +10,7 @@ import Testing
 
   @Test func pathsThatCannotHoldAStoreAreNamed() throws {
     expectError(.io, mentioning: "does not exist") { try KeyValueStore(path: folder.file("missing/store")) }
+    expectError(.io, mentioning: "shell") { try KeyValueStore(path: "~/store") }
     expectError(.notAStore, mentioning: "directory") { try KeyValueStore(path: folder.path) }
     expectError(.notAStore) { try KeyValueStore(path: folder.path, options: .init(isReadOnly: true)) }
     expectError(.invalid) { try KeyValueStore(path: "") }

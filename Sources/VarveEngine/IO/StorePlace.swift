@@ -27,7 +27,10 @@ struct StorePlace: Sendable {
       return StorePlace(fileSystem: fileSystem, path: real)
     } catch  where error.cause == .missing {
       let folder = splitPath(path).folder
-      throw VarveError(.io, "Cannot open \(path): the folder \(folder) does not exist. Create the folder first.")
+      let advice =
+        path.utf8.first == UInt8(ascii: "~")
+        ? "Only a shell expands ~, so give the whole path." : "Create the folder first."
+      throw VarveError(.io, "Cannot open \(path): the folder \(folder) does not exist. \(advice)")
     } catch {
       throw VarveError(error, "open", path)
     }

@@ -119,7 +119,7 @@ final class Engine: @unchecked Sendable {
     guard writeLock.isHeldByThisThread else { return }
     throw VarveError(
       .invalid,
-      "A write to \(place.path) is under way on this thread, so it cannot \(action). Use its transaction, or wait until it returns."
+      "A write to \(place.path) is under way on this thread, so it cannot \(action). Use what its closure was given, or wait until it returns."
     )
   }
 
