@@ -130,7 +130,10 @@ struct FourVersionTests {
 
   @Test(arguments: [[4], [2, 4], [3, 4], [2, 3, 4]])
   func everyRouteEndsEqualWhateverCrashesOnTheWay(route: [Int]) throws {
-    let test = try TestStore(entities: models[1] ?? [], seed: Self.seed)
+    // Tiny frames make each upgrade many writes, with compactions and checkpoints between them.
+    var options = ObjectStore.Options()
+    options.storage.tuning = .tiny
+    let test = try TestStore(entities: models[1] ?? [], options: options, seed: Self.seed)
     for (step, version) in route.enumerated() {
       try test.store.close()
       let states = try test.disk.forEveryCrash {
@@ -145,7 +148,7 @@ struct FourVersionTests {
           try store.close()
         }
       }
-      #expect(states > 2)
+      #expect(states > 10)
     }
     try expectFinalState(test.store)
   }

@@ -47,7 +47,7 @@ final class Layout: Sendable {
   }
 }
 
-/// In-memory stores with the same entities share one layout, since warming up its coders would be half the cost of a
+/// In-memory stores with the same entities share one layout, since making one would be much of the cost of a
 /// short test. That is safe because a shape's number never changes, and each store writes the shapes that it lacks.
 extension Layout {
   /// More shapes than a model has by itself mean that its keys are data, which later stores should not inherit.
