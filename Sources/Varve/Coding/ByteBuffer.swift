@@ -33,6 +33,7 @@ struct ByteBuffer: ~Copyable {
 
   mutating func removeAll() { count = 0 }
 
+  @inline(__always)
   mutating func truncate(to newCount: Int) { count = min(count, newCount) }
 
   /// Empties the buffer, and gives back its memory if one large value made it grow.

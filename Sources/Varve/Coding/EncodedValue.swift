@@ -168,9 +168,30 @@ extension EncodedValue {
 struct ValueReader {
   private(set) var position: UnsafeRawPointer
   private let end: UnsafeRawPointer
+  private let sizes: UnsafePointer<Int8>
+
+  // By tag, or -1 where the tag does not tell. A table, since tags vary from row to row and branches on them miss.
+  // Safe to share: it never changes once it is made.
+  nonisolated(unsafe) private static let payloadSizes: UnsafePointer<Int8> = {
+    let sizes = UnsafeMutablePointer<Int8>.allocate(capacity: 256)
+    for tag in UInt8.min...UInt8.max {
+      sizes[Int(tag)] =
+        switch tag {
+        case Tag.null, Tag.false, Tag.true, Tag.smallInteger..<Tag.shortString: 0
+        case Tag.float: 4
+        case Tag.double, Tag.date: 8
+        case Tag.uuid, Tag.objectID, Tag.wideNegative, Tag.widePositive: 16
+        case Tag.positive..<Tag.string: Int8(tag & 7) + 1
+        case Tag.shortString...: Int8(tag & 0x7F)
+        default: -1
+        }
+    }
+    return UnsafePointer(sizes)
+  }()
 
   @inline(__always)
   init(_ bytes: Bytes) {
+    sizes = Self.payloadSizes
     position = bytes.baseAddress ?? .nowhere
     end = position + bytes.count
   }
@@ -180,21 +201,11 @@ struct ValueReader {
   @inline(__always)
   mutating func next() throws -> EncodedValue {
     let tag = try byte()
-    let count: Int
-    if tag >= Tag.shortString {
-      count = Int(tag & 0x7F)
-    } else if tag >= Tag.smallInteger {
-      count = 0
-    } else if tag & 0xF0 == Tag.positive {
-      count = Int(tag & 7) &+ 1
-    } else if tag <= Tag.widePositive && tag != Tag.wrapped {
-      // The payload sizes of tags 0 to 10, five bits each.
-      let sizes: UInt64 = 4 << 20 | 8 << 25 | 8 << 30 | 16 << 35 | 16 << 40 | 16 << 45 | 16 << 50
-      count = Int(truncatingIfNeeded: sizes &>> UInt64(tag &* 5) & 31)
-    } else if tag >= Tag.string && tag <= Tag.record {
-      count = try varint()
-    } else {
-      count = try Self.wrappedCount(tag: tag, rest: Bytes(start: position, count: end - position))
+    var count = Int(sizes[Int(tag)])
+    if count < 0 {
+      count =
+        tag >= Tag.string && tag <= Tag.record
+        ? try varint() : try Self.wrappedCount(tag: tag, rest: Bytes(start: position, count: end - position))
     }
     guard count <= end - position else { throw VarveError.damagedRow("a value runs past its end") }
     defer { position += count }

@@ -53,7 +53,8 @@ struct RowDecoder {
   var codecSerial: Int { state.pointee.codecSerial }
   var rootPath: [String] { state.pointee.rootPath }
 
-  @inline(__always)
+  // Inlined, it would copy the object on its way out.
+  @inline(never)
   func decodeRow<E: Decodable>(_ type: E.Type, from row: Bytes) throws -> E {
     do {
       return try withNode(EncodedValue(row: row), at: Place(parent: nil, position: 0)) { try E(from: $0) }

@@ -12,7 +12,7 @@ extension ObjectContext {
   public func sum<E: Entity, Value: AdditiveArithmetic>(of keyPath: KeyPath<E, Value>, in query: ObjectQuery<E>) throws
     -> Value
   {
-    var sum = Sum<Value>()
+    let sum = Sum<Value>()
     try forEachValue(of: keyPath, in: query, inOrder: Sum<Value>.dependsOnOrder) { sum.add($0) }
     return try sum.total(of: keyPath)
   }
@@ -21,7 +21,7 @@ extension ObjectContext {
   public func sum<E: Entity, Value: AdditiveArithmetic>(of keyPath: KeyPath<E, Value?>, in query: ObjectQuery<E>) throws
     -> Value
   {
-    var sum = Sum<Value>()
+    let sum = Sum<Value>()
     try forEachValue(of: keyPath, in: query, inOrder: Sum<Value>.dependsOnOrder) { sum.add($0 ?? .zero) }
     return try sum.total(of: keyPath)
   }
@@ -122,12 +122,15 @@ extension ObjectContext {
     term: (Stored) -> Value
   ) throws -> [Group: Value] {
     var sums: [Group: Sum<Value>] = [:]
-    let zero = Sum<Value>()
     try run(query, inOrder: Sum<Value>.dependsOnOrder) { run in
       let (values, groups) = (run.source.reader(for: keyPath), run.source.reader(for: group))
       try run.forEachResult { _ in
         let value = term(try values.value(keyPath, at: run.cursor))
-        sums[try groups.value(group, at: run.cursor), default: zero].add(value)
+        let key = try groups.value(group, at: run.cursor)
+        if let sum = sums[key] { return sum.add(value) }
+        let sum = Sum<Value>()
+        sum.add(value)
+        sums[key] = sum
       }
     }
     return try sums.mapValues { try $0.total(of: keyPath) }
@@ -136,7 +139,7 @@ extension ObjectContext {
   private func total<E: Entity, Stored, Value: AdditiveArithmetic>(
     of keyPath: KeyPath<E, Stored>, in query: ObjectQuery<E>, term: (Stored) -> Value?
   ) throws -> (sum: Value, count: Int)? {
-    var sum = Sum<Value>()
+    let sum = Sum<Value>()
     var count = 0
     try forEachValue(of: keyPath, in: query) { stored in
       guard let value = term(stored) else { return }
@@ -167,10 +170,10 @@ extension ObjectContext {
 }
 
 /// A running sum that notices overflow. Integers may pass their limits on the way, as long as the total fits.
-private struct Sum<Value: AdditiveArithmetic> {
-  private var sum: Value = .zero
+private final class Sum<Value: AdditiveArithmetic> {
+  @exclusivity(unchecked) private var sum: Value = .zero
   /// For integers, how many times the sum has wrapped upward, less downward. For others, nonzero after an overflow.
-  private var wraps: Int = 0
+  @exclusivity(unchecked) private var wraps: Int = 0
   private let adding: (inout Value, Value) -> Int
 
   /// Whether the total could differ if the values came in another order, as rounding makes it.
@@ -209,7 +212,7 @@ private struct Sum<Value: AdditiveArithmetic> {
     }
   }
 
-  mutating func add(_ value: Value) { wraps += adding(&sum, value) }
+  func add(_ value: Value) { wraps += adding(&sum, value) }
 
   func total(of keyPath: AnyKeyPath) throws -> Value {
     guard wraps == 0 else {

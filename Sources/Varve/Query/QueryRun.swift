@@ -41,10 +41,8 @@ final class QueryRun {
 
     if route.ordering != .full || request.after != nil { _ = try startSorting() }
     try forEachPendingMatch { try startSorting().add($0, at: cursor) }
-    if route.ordering == .none, needed < 1 << 16, let parts = try splitRoutes() {
-      try sortInParts(parts, into: startSorting())
-    } else if route.ordering == .none, route.isCovering, request.sortKeys.isEmpty, request.limit != nil {
-      try sortIDs(from: reader, into: startSorting())
+    if route.ordering == .none {
+      try addStoredMatches(from: reader, to: startSorting())
     } else {
       // Rows go straight to `body` for as long as the route's order can be trusted. From then on they are sorted,
       // and reading stops once no later row can be among the first.
@@ -62,7 +60,7 @@ final class QueryRun {
           return delivered < needed
         }
         if try startSorting().add(idKey, at: cursor) { found += 1 }
-        guard found == needed - delivered, route.ordering != .none else { return true }
+        guard found == needed - delivered else { return true }
         lastGroup = Array(reader.group(ofEntry: entry))
         return !isOrderExact
       }
@@ -168,27 +166,30 @@ final class QueryRun {
     }
   }
 
-  /// The index holds all that id order needs, so only the rows that the sorter keeps are read.
-  private func sortIDs(from reader: RouteReader, into sorter: Sorter) throws {
-    cursor.move(to: Bytes(start: nil, count: 0))
-    let pending = source.pending
-    try reader.forEachEntry { _, idKey in
-      if pending?.shadows(idKey) != true { try sorter.add(idKey, at: cursor) }
-      return true
-    }
-  }
-
-  /// Finds the first rows of each part of a scan, and leaves the first of those in `sorter`.
-  private func sortInParts(_ routes: [Route], into sorter: Sorter) throws {
-    let sorters = try inParts(routes) { run, _ in
-      let sorter = try Sorter(run.request, capacity: run.request.neededCount, source: run.source)
-      try run.forEachStoredMatch(RouteReader(run.route, source: run.source)) { _, idKey in
-        try sorter.add(idKey, at: run.cursor)
+  /// Offers the sorter every stored row of the query's, for a route that gives no order.
+  private func addStoredMatches(from reader: RouteReader, to sorter: Sorter) throws {
+    let (cursor, pending) = (cursor, source.pending)
+    if route.isCovering && request.sortKeys.isEmpty && request.limit != nil {
+      // The index holds all that id order needs, so only the rows that the sorter keeps are read.
+      cursor.move(to: Bytes(start: nil, count: 0))
+      return try reader.forEachEntry { _, idKey in
+        if pending?.shadows(idKey) != true { try sorter.add(idKey, at: cursor) }
         return true
       }
-      return sorter
     }
-    for part in sorters {
+    guard request.neededCount < 1 << 16, let routes = try splitRoutes() else {
+      return try forEachStoredMatch(reader) { _, idKey in
+        try sorter.add(idKey, at: cursor)
+        return true
+      }
+    }
+    // Each part finds its own first rows, and `sorter` the first of those.
+    let parts = try inParts(routes) { run, _ in
+      let part = try Sorter(run.request, capacity: run.request.neededCount, source: run.source)
+      try run.addStoredMatches(from: RouteReader(run.route, source: run.source), to: part)
+      return part
+    }
+    for part in parts {
       try part.forEachRow { idKey, row in
         cursor.move(to: row)
         try sorter.add(idKey, at: cursor)
