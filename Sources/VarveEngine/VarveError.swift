@@ -49,6 +49,8 @@ public struct VarveError: Error, Sendable, CustomStringConvertible {
   public let kind: Kind
   /// The cause, with the path, entity, field, id or offset concerned, and what to do next.
   public let description: String
+  /// What the object layer knows of the objects concerned.
+  package var details: (any Sendable)?
 
   package init(_ kind: Kind, _ description: String) {
     self.kind = kind

@@ -97,4 +97,15 @@ private func key(_ value: some Encodable) throws -> String { hex(try KeyEncoding
     }
     same(Set(rows).count, 1)
   }
+
+  @Test func untypedValuesOpenOnlyAsWhatTheyAre() throws {
+    struct Trip: Codable {
+      var start = Date(timeIntervalSince1970: 5)
+      var stops: Set = [7]
+    }
+    let trip = try StoredValue(encoding: Trip())
+    same(trip.record?["start"]?.date, Trip().start)
+    same(trip.record?["stops"]?.array, [7])
+    #expect(trip.date == nil && trip.array == nil && trip.record?["stops"]?.record == nil)
+  }
 }

@@ -165,7 +165,7 @@ struct ObservationTests {
     }
     let hub = ChangeHub()
     let feed = hub.makeFeed()
-    let tickets = (0..<3).map { _ in hub.takeTicket() }
+    let tickets = try (0..<3).map { _ in try hub.takeTicket() }
     hub.publish(saved[1], ticket: tickets[2])
     hub.close()
     hub.publish(nil, ticket: tickets[1])

@@ -49,4 +49,12 @@ import Varve
   @Test func aRefusedPutLeavesNoNewStore() throws {
     try sandbox.refuse("varvectl put s \(String(repeating: "k", count: 1025)) 1", 3, "1025")
   }
+
+  @Test func lookingForObjectsAmongRawKeysPointsToExport() throws {
+    struct Pet: Entity { var id: String }
+    try ObjectStore(path: sandbox.path("s"), entities: [Pet.self]) { try $0.insert(Pet(id: "Rex")) }.close()
+    try sandbox.refuse("varvectl get s Rex", 1, "varvectl export")
+    #expect(try sandbox.succeed("varvectl scan s 2>&1").output.contains("varvectl export"))
+    #expect(try sandbox.succeed("varvectl put s a 1 && varvectl scan s 2>&1").lines == ["a\t1"])
+  }
 }

@@ -20,6 +20,9 @@ indirect enum FieldType: Hashable, Codable, Sendable {
   /// An enum with raw values of a type. They are listed as JSON, sorted.
   case oneOf(FieldType, [String])
 
+  /// The type of a field that was written for a made-up object, but not asked for.
+  static var unasked: FieldType { .optional(.unknown) }
+
   var isOptional: Bool {
     if case .optional = self { true } else { false }
   }

@@ -59,7 +59,7 @@ struct RowDecoder {
     do {
       return try withNode(EncodedValue(row: row), at: Place(parent: nil, position: 0)) { try E(from: $0) }
     } catch {
-      throw explain(error)
+      throw explain(error, row: row)
     }
   }
 
@@ -223,7 +223,7 @@ struct RowDecoder {
   }
 
   @inline(never)
-  private func explain(_ error: any Error) -> any Error {
+  private func explain(_ error: any Error, row: Bytes? = nil) -> any Error {
     let context: DecodingError.Context
     switch error as? DecodingError {
     case .typeMismatch(_, let found), .valueNotFound(_, let found), .keyNotFound(_, let found),
@@ -232,9 +232,10 @@ struct RowDecoder {
     default: return VarveError.reading(codec.entityName, error)
     }
     let path = ([codec.entityName] + context.codingPath.map(\.stringValue)).joined(separator: ".")
+    let id = row.flatMap { try? codec.untyped($0)["id"] }.map { " of id \($0.json)" } ?? ""
     return VarveError(
       .schemaMismatch,
-      "Cannot read \(path): \(context.debugDescription). Declare a default or a migration for rows stored before.")
+      "Cannot read \(path)\(id): \(context.debugDescription). Declare a default or a migration for rows stored before.")
   }
 }
 

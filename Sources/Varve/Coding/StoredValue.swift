@@ -7,6 +7,8 @@
 /// A stored value without its Swift type, as migrations see it.
 ///
 /// Two values are equal if they are stored alike: floating-point numbers by their bits, strings by their bytes.
+/// Later versions may add cases, so a `switch` needs a default.
+@nonexhaustive
 public enum StoredValue: Sendable {
   /// nil.
   case null
@@ -79,6 +81,24 @@ public enum StoredValue: Sendable {
   /// The `Bool`, or nil if this is something else.
   public var bool: Bool? {
     if case .bool(let value) = self { value } else { nil }
+  }
+
+  /// The date, or nil if this is something else.
+  public var date: Date? {
+    if case .date(let value) = self { value } else { nil }
+  }
+
+  /// The elements of an array or a set, or nil if this is something else.
+  public var array: [StoredValue]? {
+    switch self {
+    case .array(let elements), .set(let elements): elements
+    default: nil
+    }
+  }
+
+  /// The fields of a nested struct, or nil if this is something else.
+  public var record: StoredRow? {
+    if case .record(let row) = self { row } else { nil }
   }
 }
 

@@ -9,6 +9,7 @@ struct TypeSample<E: Codable> {
   /// nil if `init(from:)` refuses made-up values.
   let value: E?
   let fields: [FieldType.Field]
+  let driftingField: (owner: String, name: String)?
 
   /// False if `init(from:)` gave up before it had asked for every field.
   var isComplete: Bool { value != nil }
@@ -22,11 +23,13 @@ struct TypeSample<E: Codable> {
   }
 
   private init() {
-    let (value, type) = Sampler().sample(E.self)
+    let sampler = Sampler(findsDrift: true)
+    let (value, type) = sampler.sample(E.self)
+    driftingField = sampler.driftingField
     var fields: [FieldType.Field] = if case .record(let fields) = type { fields } else { [] }
     // A hand-written `init(from:)` may ask for a field only at times, but the field is still part of the model.
     for name in value.flatMap({ try? StoredRow(encoding: $0) })?.fieldNames ?? [] {
-      if !fields.contains(where: { $0.name == name }) { fields.append(.init(name: name, type: .optional(.unknown))) }
+      if !fields.contains(where: { $0.name == name }) { fields.append(.init(name: name, type: .unasked)) }
     }
     self.value = value
     self.fields = fields
@@ -59,7 +62,14 @@ final class Sampler {
   /// Bounds the work on types that hold each other in many ways.
   private var remainingAttempts: Int = 20_000
 
-  init(variant: Int = 0) { self.variant = variant }
+  private let findsDrift: Bool
+  /// The first field seen that its type writes, never reads, and fills anew each time, as `let made = Date()` does.
+  private(set) var driftingField: (owner: String, name: String)?
+
+  init(variant: Int = 0, findsDrift: Bool = false) {
+    self.variant = variant
+    self.findsDrift = findsDrift
+  }
 
   func sample<T: Decodable>(_ type: T.Type) -> (value: T?, type: FieldType) {
     let traits = TypeTraits.of(type).pointee
@@ -85,7 +95,16 @@ final class Sampler {
       variant += 1
       result = attempt(type)
     }
+    if findsDrift, driftingField == nil { findDrift(in: result) }
     return (result.value, result.node.type)
+  }
+
+  private func findDrift<T: Decodable>(in first: Attempt<T>) {
+    func fields(of value: T?) -> StoredRow? { (value as? any Encodable).flatMap { try? StoredRow(encoding: $0) } }
+    guard case .record(let asked) = first.node.type, let written = fields(of: first.value) else { return }
+    let unasked = written.fieldNames.filter { name in !asked.contains { $0.name == name } }
+    guard !unasked.isEmpty, let again = fields(of: attempt(T.self).value) else { return }
+    driftingField = unasked.first { written[$0] != again[$0] }.map { ("\(T.self)", $0) }
   }
 
   private typealias Attempt<T> = (value: T?, node: SampleNode, lacksPart: Bool)

@@ -60,7 +60,9 @@ public struct ConflictPolicy: Sendable {
       guard try merged.idKey().elementsEqual(edit.key) else {
         throw VarveError(.invalid, "The conflict policy changed the id of \(table.describe(edit.key)). Keep the id.")
       }
-      return Resolution(row: try table.codec.encode(merged))
+      let row = try table.codec.encode(merged)
+      try row.withUnsafeBytes { try table.requireReadable($0, as: type, id: merged.id) }
+      return Resolution(row: row)
     }
   }
 

@@ -6,6 +6,11 @@ extension ObjectContext {
     try put(object, as: .insert)
   }
 
+  /// Adds new objects: all of them, or none if it throws.
+  public func insert<E: Entity>(contentsOf objects: some Sequence<E>) throws {
+    try atomically { for object in objects { try insert(object) } }
+  }
+
   /// Adds the object, or replaces the one with its id. It never conflicts: the last writer wins.
   public func upsert<E: Entity>(_ object: E) throws {
     try put(object, as: .upsert)
@@ -13,7 +18,8 @@ extension ObjectContext {
 
   /// Changes an object in place. If `change` throws, nothing changes.
   ///
-  /// - Throws: `.notFound` if there is no such object, and `.invalid` if `change` alters the id.
+  /// - Throws: `.notFound` if there is no such object, and `.invalid` if `change` alters the id, or reaches the
+  ///   same object through the context.
   public func update<E: Entity>(_ type: E.Type, id: E.ID, _ change: (inout E) throws -> Void) throws {
     let table = try database.table(for: type)
     // One view spans the read and the edit, so that a save in between shows as a conflict.
@@ -59,7 +65,15 @@ extension ObjectContext {
     guard var object = try object(type, id: id, in: table, view: view) else {
       throw VarveError(.notFound, "There is no \(table.name) with id \(id) to update. It may have been deleted.")
     }
+    let edits = pendingTable(for: table)
+    let version = edits?.version ?? 0
     try change(&object)
+    guard try !hasMoved(id, in: table, since: edits, version: version) else {
+      throw VarveError(
+        .invalid,
+        "\(table.name) \(id) was edited, saved or rolled back inside its own update, which would undo that. "
+          + "Change only the closure's argument.")
+    }
     guard object.id == id else { throw Self.changedIDError(in: table, from: id, to: object.id) }
     try put(object, as: .update, in: table, view: view)
   }
@@ -87,7 +101,7 @@ extension ObjectContext {
     try table.codec.withEncoder { encoder in
       let row = try encoder.encodeRow(object)
       let id = object.id
-      if !table.model.isIDProven.load(ordering: .relaxed) { try proveID(of: object, row: row, in: table) }
+      try table.requireReadable(row, as: E.self, id: id)
       guard row.count <= Limits.valueBytes else {
         throw VarveError(
           .tooLarge, "\(table.name) \(id) takes \(row.count) bytes, and the limit is \(Limits.valueBytes). Split it up."
@@ -98,21 +112,23 @@ extension ObjectContext {
       defer { extendLifetime(buffer) }
       let current = try visibleRow(for: key, in: table, view: view, buffer: &buffer)
       if intent == .insert, current != nil {
-        throw VarveError(.duplicate, "There is already a \(table.name) with id \(id). Use `upsert` to replace it.")
+        throw VarveError(.duplicate, "\(table.name) \(id) exists already. Use `upsert` to replace it.")
+          .blaming([table.culprit(id: id)])
       }
       let edit = Edit(key: key, base: current, row: row, state: intent == .upsert ? .overwriting : .checked)
       record(edit, id: id, in: table, view: view)
     }
   }
 
-  private func proveID<E: Entity>(of object: E, row: Bytes, in table: Table) throws {
-    guard try table.codec.decode(E.self, from: row).id == object.id else {
-      throw VarveError(
-        .invalid,
-        "\(table.name) gets a different id each time it is decoded. Codable skips a `let` with an initial value, "
-          + "so write `var id = …` instead of `let id = …`, and list `id` in any CodingKeys.")
-    }
-    table.model.isIDProven.store(true, ordering: .relaxed)
+  /// Whether the object was edited, or its edit saved or discarded, since its table's edits were as given.
+  private func hasMoved(_ id: some Encodable, in table: Table, since edits: PendingTable?, version: Int) throws -> Bool
+  {
+    let present = pendingTable(for: table)
+    if present === edits, present?.version ?? 0 == version { return false }
+    let key = try makeKey(id)
+    if present !== edits, edits?.list.activeEdit(for: key) != nil { return true }
+    guard let present, let position = present.list.position(of: key) else { return false }
+    return present.list.edits[position].version > (present === edits ? version : 0)
   }
 
   private static func changedIDError<ID>(in table: Table, from old: ID, to new: ID) -> VarveError {

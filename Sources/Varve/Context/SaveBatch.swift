@@ -22,8 +22,8 @@ struct SaveBatch: @unchecked Sendable {
   /// Makes every edit's base the current row, and settles by the policy those for which that is news.
   mutating func rebase(onto currentRow: RowLookup) throws {
     var conflicts: [String] = []
-    var conflictCount = 0
-    try forEachStaleEdit(upsertsOnly: false, currentRow: currentRow) { [policy] edit, current, table, arena in
+    var culprits: [Culprit] = []
+    try forEachStaleEdit(upsertsOnly: false, currentRow: currentRow) { [policy] edit, id, current, table, arena in
       switch edit.state {
       case .cancelled:
         // Another context has taken the id, and its object is not ours to delete.
@@ -32,9 +32,10 @@ struct SaveBatch: @unchecked Sendable {
         guard let resolution = try policy.resolve(edit, stored: current, in: table) else {
           guard edit.base != nil else {
             throw VarveError(
-              .duplicate, "Another context inserted \(table.describe(edit.key)) first. Revert it, or use `upsert`.")
+              .duplicate, "Another context inserted \(table.describe(edit.key)) first. Revert it, or use `upsert`."
+            ).blaming([table.culprit(id: id)])
           }
-          conflictCount += 1
+          culprits.append(table.culprit(id: id))
           if conflicts.count < Self.namedConflictLimit {
             conflicts.append("\(table.describe(edit.key)) was \(current == nil ? "deleted" : "changed")")
           }
@@ -45,24 +46,25 @@ struct SaveBatch: @unchecked Sendable {
         break
       }
     }
-    guard conflictCount == 0 else {
-      if conflictCount > conflicts.count { conflicts.append("and \(conflictCount - conflicts.count) more") }
+    guard culprits.isEmpty else {
+      if culprits.count > conflicts.count { conflicts.append("and \(culprits.count - conflicts.count) more") }
       throw VarveError(
         .conflict,
         "Since this context edited them: \(conflicts.joined(separator: ", ")). Nothing was saved. "
-          + "Revert them or roll back, or set `conflictPolicy` and save again.")
+          + "Revert them or roll back, or set `conflictPolicy` and save again."
+      ).blaming(culprits)
     }
   }
 
   /// Makes the base of every upsert the current row.
   mutating func rebaseUpserts(onto currentRow: RowLookup) throws {
-    try forEachStaleEdit(upsertsOnly: true, currentRow: currentRow) { _, _, _, _ in }
+    try forEachStaleEdit(upsertsOnly: true, currentRow: currentRow) { _, _, _, _, _ in }
   }
 
   /// Lets `body` amend each chosen edit whose base is not the current row, and then bases it on that row.
   private mutating func forEachStaleEdit(
     upsertsOnly: Bool, currentRow: RowLookup,
-    _ body: (inout Edit, _ current: Bytes?, Table, Arena) throws -> Void
+    _ body: (inout Edit, _ id: any Sendable, _ current: Bytes?, Table, Arena) throws -> Void
   ) throws {
     var buffer = ValueBuffer()
     for part in parts.indices {
@@ -73,7 +75,7 @@ struct SaveBatch: @unchecked Sendable {
         let current = try currentRow(edit.key, table, &buffer)
         guard !areSame(current, edit.base) else { continue }
         let copy = arena.copy(ifPresent: current)
-        try body(&edit, copy, table, arena)
+        try body(&edit, parts[part].list.ids[position], copy, table, arena)
         edit.base = copy
         parts[part].list.edits[position] = edit
       }

@@ -1,5 +1,3 @@
-import Synchronization
-
 /// What an entity type declares, with the type erased. It is worked out once per process, so opening a store is cheap.
 final class EntityModel: Sendable {
   /// One index, serving every rule that needs the same entries.
@@ -27,8 +25,8 @@ final class EntityModel: Sendable {
   let indexKeyspaceNames: [String]
   let definitionKey: String
   let defaultsKey: String
-  /// Set once an object has come back from its row with the same id.
-  let isIDProven: Atomic<Bool> = Atomic(false)
+  /// A field, at any depth, that is stored but gets a new value at every fetch.
+  let driftingField: (owner: String, name: String)?
 
   private static let cache: Locked<[ObjectIdentifier: EntityModel]> = Locked([:])
 
@@ -82,6 +80,7 @@ final class EntityModel: Sendable {
     self.name = name
     indexes = rules.indexes
     checks = rules.checks
+    driftingField = typeSample.driftingField
     hasRowRules = !checks.isEmpty || indexes.contains { $0.stored.isUnique || $0.stored.reference != nil }
     sample = try rules.sample.map { try StoredRow(encoding: $0) }
     stored = StoredEntity(

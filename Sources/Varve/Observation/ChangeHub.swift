@@ -6,6 +6,8 @@ final class ChangeHub: Sendable {
     var nextID: Int = 0
     var isClosed: Bool = false
     var handlers: [(id: Int, handler: Handler)] = []
+    /// By thread: how many calls of the handlers are under way, each inside a save that the one before made.
+    var handlerDepths: [UInt: Int] = [:]
     var feeds: [Int: AsyncStream<SavedChanges>.Continuation] = [:]
     var observers: [ObjectIdentifier: [Int: AsyncStream<Void>.Continuation]] = [:]
     /// Tickets are taken in commit order. Feeds have had everything before `nextDueTicket`.
@@ -27,6 +29,9 @@ final class ChangeHub: Sendable {
     }
   }
 
+  /// Low enough for the small stacks of background threads.
+  private static let handlerDepthLimit: Int = 16
+
   private let state: Locked<State> = Locked(State())
 
   func addHandler(_ handler: @escaping Handler) -> Int {
@@ -44,7 +49,14 @@ final class ChangeHub: Sendable {
 
   func callHandlers(with changes: SavedChanges) {
     guard !changes.isEmpty else { return }
-    for (_, handler) in state.withLock({ $0.handlers }) { handler(changes) }
+    let thread = currentThreadID()
+    let handlers = state.withLock { state in
+      if !state.handlers.isEmpty { state.handlerDepths[thread, default: 0] += 1 }
+      return state.handlers
+    }
+    guard !handlers.isEmpty else { return }
+    for (_, handler) in handlers { handler(changes) }
+    state.withLock { $0.handlerDepths[thread] = $0.handlerDepths[thread].flatMap { $0 > 1 ? $0 - 1 : nil } }
   }
 
   func makeFeed() -> AsyncStream<SavedChanges> {
@@ -87,8 +99,14 @@ final class ChangeHub: Sendable {
   }
 
   /// Call under the store's write lock, and follow with `publish` whether or not the commit succeeds.
-  func takeTicket() -> Int {
-    state.withLock { state in
+  func takeTicket() throws -> Int {
+    try state.withLock { state in
+      guard state.handlerDepths.isEmpty || state.handlerDepths[currentThreadID()] ?? 0 < Self.handlerDepthLimit else {
+        throw VarveError(
+          .invalid,
+          "`onSave` handlers have answered their own saves \(Self.handlerDepthLimit) times over. "
+            + "Let a handler write only for the changes that call for it.")
+      }
       state.nextTicket += 1
       return state.nextTicket - 1
     }

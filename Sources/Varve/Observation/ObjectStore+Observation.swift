@@ -1,8 +1,9 @@
 extension ObjectStore {
   /// Calls `handler` after each save that changed anything, on the saving thread and before the save returns.
   ///
-  /// The handler may read and write the store. Saves on several threads call it at the same time; ``saves()`` gives
-  /// them in order. It stays in place for as long as you keep the token.
+  /// The handler may read and write the store. Its own saves call it again, and past 16 levels they throw `.invalid`.
+  /// Saves on several threads call it at the same time; ``saves()`` gives them in order. It stays in place for as
+  /// long as you keep the token.
   public func onSave(_ handler: @escaping @Sendable (SavedChanges) -> Void) -> SaveToken {
     SaveToken(hub: database.hub, id: database.hub.addHandler(handler))
   }

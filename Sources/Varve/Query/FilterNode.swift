@@ -41,7 +41,7 @@ final class Term: Sendable {
 /// What a term demands of the key of its property.
 struct KeyCondition: Sendable {
   enum Strength: Comparable {
-    /// The type has its own `==`. Keys agree with it only where the values are ids, which the store tells apart by key.
+    /// A struct that seems to compare field by field. That is relied on only for ids, which the store tells apart by key.
     case onlyForIDs
     /// The term holds for no other key.
     case necessary
@@ -80,7 +80,8 @@ struct KeyCondition: Sendable {
     if let cases = PlainEnum.values(of: Value.self) {
       return points(cases.filter(values.contains), strength: .necessary)
     }
-    return points(values, strength: valueClass.equalValuesShareKeys ? .necessary : .onlyForIDs)
+    if valueClass.equalValuesShareKeys { return points(values, strength: .necessary) }
+    return EqualityProbe.isFieldwise(valueClass.type) ? points(values, strength: .onlyForIDs) : nil
   }
 
   private static func points(_ values: some Sequence, strength: Strength) -> KeyCondition? {

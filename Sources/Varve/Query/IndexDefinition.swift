@@ -50,7 +50,8 @@ final class IndexDefinition: Sendable {
     for (property, part) in zip(properties, parts) {
       guard TypeTraits.of(property.erased.valueType).pointee.encodable != nil else {
         throw VarveError(
-          .invalid, "\(codec.entityName) cannot index a \(property.erased.valueType), because it is not Codable.")
+          .invalid, "\(codec.entityName) cannot index the type \(property.erased.valueType), because it is not Codable."
+        )
       }
       labels.append(part.field?.path.joined(separator: ".") ?? property.name)
       if let path = part.field?.path {

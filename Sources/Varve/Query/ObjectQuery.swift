@@ -10,6 +10,9 @@ public struct ObjectQuery<E: Entity>: Sendable {
     changing { $0.filter = $0.filter?.and(filter.node) ?? filter.node }
   }
 
+  /// Adds the condition that a property is true.
+  public func `where`(_ keyPath: KeyPath<E, Bool>) -> Self { self.where(keyPath == true) }
+
   /// Adds a sort key, after those that the query has. Ties fall in id order, and NaN sorts above every number.
   public func sorted<Value: Comparable & Sendable>(
     by keyPath: KeyPath<E, Value>, _ direction: SortDirection = .ascending
@@ -106,6 +109,9 @@ extension Entity {
 
   /// A query for the objects that pass `filter`, in id order.
   public static func `where`(_ filter: ObjectFilter<Self>) -> ObjectQuery<Self> { all.where(filter) }
+
+  /// A query for the objects in which a property is true, in id order.
+  public static func `where`(_ keyPath: KeyPath<Self, Bool>) -> ObjectQuery<Self> { all.where(keyPath) }
 }
 
 /// A query with its types erased.

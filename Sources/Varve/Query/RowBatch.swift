@@ -52,6 +52,6 @@ struct RowBatch: ~Copyable {
     VarveError(
       .corrupt,
       "An index lists \(source.table.describe(idKey)), which is not stored. Remove the index's rule for one launch, "
-        + "and it will be built again.")
+        + "and it will be built again. An indexed computed property must depend on the object's fields alone.")
   }
 }

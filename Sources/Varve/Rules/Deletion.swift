@@ -116,8 +116,9 @@ struct Deletion {
           _ in
           throw VarveError(
             .brokenReference,
-            "\(target.describe(key)) cannot be deleted, because the \(link.fieldName) of a \(link.sourceName) refers "
-              + "to it. Open the store with \(link.sourceName) among its entities, so that its delete rule can run.")
+            "\(target.describe(key)) cannot be deleted, because the \(link.fieldName) of some \(link.sourceName) refers "
+              + "to it. Open the store with \(link.sourceName) among its entities, so that its delete rule can run."
+          ).blaming([culprit(deletedAt: key, in: target)], rule: link.fieldName)
         }
         continue
       }
@@ -125,8 +126,14 @@ struct Deletion {
         throw VarveError(
           .brokenReference,
           "\(target.describe(key)) cannot be deleted, because the \(link.fieldName) of \(table.describe(referrer)) "
-            + "refers to it. Change or delete that first, or revert the delete.")
+            + "refers to it. Change or delete that first, or revert the delete."
+        ).blaming([culprit(deletedAt: key, in: target), table.culprit(at: referrer, in: view)], rule: link.fieldName)
       }
     }
+  }
+
+  private func culprit(deletedAt key: Bytes, in table: Table) -> Culprit? {
+    guard let list = batch.parts.first(where: { $0.table === table })?.list else { return nil }
+    return list.position(of: key).map { table.culprit(id: list.ids[$0]) }
   }
 }

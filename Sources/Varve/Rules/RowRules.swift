@@ -21,6 +21,7 @@ struct RowRules {
       let object = try table.decodeAny(row)
       if let failed = checks.first(where: { !$0.holds(object) }) {
         throw VarveError(.invalid, "\(table.describe(key)) fails the check \"\(failed.name)\".")
+          .blaming([table.culprit(id: object.erasedID)], rule: failed.name)
       }
     }
     for index in uniqueIndexes { try checkUnique(row, key: key, in: index, view: view) }
@@ -32,7 +33,8 @@ struct RowRules {
         throw VarveError(
           .brokenReference,
           "The \(link.fieldName) of \(table.describe(key)) refers to \(link.targetName) "
-            + "\(KeyEncoding.describe(Array(target))), which does not exist.")
+            + "\(KeyEncoding.describe(Array(target))), which does not exist."
+        ).blaming([table.culprit(at: key, in: view)], rule: link.fieldName)
       }
     }
   }
@@ -43,10 +45,12 @@ struct RowRules {
       try index.definition.forEachID(withKey: fieldKey, in: view, index: index.keyspace, rows: table.keyspace) {
         other in
         guard !areSame(other, key) else { return true }
+        let values = try index.stored.paths?.compactMap { try table.codec.untyped(row)[path: $0]?.json.prefix(80) }
         throw VarveError(
           .duplicate,
-          "\(table.describe(key)) and \(table.describe(other)) have the same \(index.stored.name), "
-            + "which must be unique.")
+          "\(table.describe(key)) and \(table.describe(other)) have the same \(index.stored.name), which must be unique"
+            + (values.map { ": " + $0.joined(separator: ", ") } ?? "") + "."
+        ).blaming([key, other].map { table.culprit(at: $0, in: view) }, rule: index.stored.name)
       }
     }
   }

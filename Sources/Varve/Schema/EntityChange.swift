@@ -50,7 +50,8 @@ struct EntityChange {
       try learnFromExamples(in: rows, catalog: catalog, view: view)
     }
     if isDoubtful, problems.isEmpty, !needsRewrite {
-      try RowAudit(model: model, defaults: defaults, catalog: catalog).checkRows(in: rows, view: view)
+      let unread = model.stored.fields.filter { $0.type == .unasked && changedFields.contains($0.name) }.map(\.name)
+      try RowAudit(model: model, defaults: defaults, catalog: catalog).checkRows(in: rows, keeping: unread, view: view)
     }
   }
 
@@ -75,6 +76,9 @@ struct EntityChange {
 
   private mutating func compare(_ old: FieldType, with new: FieldType, at path: [String]) {
     switch (old, new) {
+    case (.unasked, _):
+      // The rows themselves are judged.
+      break
     case (.optional(let old), .optional(let new)), (let old, .optional(let new)):
       compare(old, with: new, at: path)
     case (.record(let old), .record(let new)):

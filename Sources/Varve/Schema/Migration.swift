@@ -38,6 +38,9 @@ struct MigrationState {
   /// The entities whose recorded field types no longer say what their rows hold.
   var transformed: Set<String> = []
 
+  /// What steps named and did not find. That is no error, but a misspelling there explains a refusal.
+  var misses: [String] = []
+
   /// Returns what to call as the pass advances.
   mutating func beginPass(of migration: String, over entity: String) -> (Double) -> Void {
     passCount += 1

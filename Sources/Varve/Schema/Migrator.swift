@@ -71,7 +71,7 @@ public final class Migrator {
   public func addField(_ field: String, default value: StoredValue, in entity: String) throws {
     let (parent, name) = locate(field, in: entity)
     try requireIdle(entity)
-    guard let isRecorded = state.model[entity]?.fields.contain(parent + [name]),
+    guard let isRecorded = find(entity)?.fields.contain(parent + [name]),
       !isRecorded || state.transformed.contains(entity)
     else { return }
     state.model[entity]?.fields.editRecords(at: parent[...]) { fields in
@@ -83,7 +83,7 @@ public final class Migrator {
   /// Changes every row of an entity, in bounded memory. It may change field types, and ids.
   public func transform(_ entity: String, _ change: (inout StoredRow) throws -> Void) throws {
     try requireIdle(entity)
-    guard let stored = state.model[entity] else { return }
+    guard let stored = find(entity) else { return }
     state.transformed.insert(entity)
     var unseen = stored.fields.map(\.name)
     try rewrite(entity) { row in
@@ -103,7 +103,7 @@ public final class Migrator {
   /// Adds a row, which must have an `id` field. The entity is made if the store does not have it.
   public func insert(_ row: StoredRow, into entity: String) throws {
     try requireIdle(entity)
-    guard let id = row["id"] else { throw refusal("inserts a \(entity) row that has no `id` field.") }
+    guard let id = row["id"] else { throw refusal("inserts a row with no `id` field into \(entity).") }
     if state.model[entity] == nil {
       try SchemaNames.validate(entityName: entity)
       state.model[entity] = StoredEntity(name: entity)
@@ -138,7 +138,7 @@ public final class Migrator {
   public func renameEntity(_ entity: String, to newName: String) throws {
     try requireIdle(entity)
     try SchemaNames.validate(entityName: newName)
-    guard var renamed = state.model[entity], entity != newName else { return }
+    guard var renamed = find(entity), entity != newName else { return }
     guard state.model[newName] == nil else {
       throw refusal("cannot rename \(entity) to \(newName), which exists. Drop or rename that first.")
     }
@@ -155,7 +155,7 @@ public final class Migrator {
   /// Removes an entity and all of its objects.
   public func dropEntity(_ entity: String) throws {
     try requireIdle(entity)
-    guard let stored = state.model[entity] else { return }
+    guard let stored = find(entity) else { return }
     let transaction = try transaction()
     for name in [stored.keyspaceName] + stored.indexes.map(stored.keyspaceName(of:)) {
       if let keyspace = transaction.pointee.keyspace(named: name) { try transaction.pointee.dropKeyspace(keyspace) }
@@ -215,9 +215,16 @@ public final class Migrator {
   /// False only if no row can have the field.
   private func mayHave(_ path: [String], in entity: String) throws -> Bool {
     try requireIdle(entity)
-    guard let stored = state.model[entity] else { return false }
+    guard let stored = find(entity) else { return false }
+    guard stored.hasKnownFields, !state.transformed.contains(entity), !stored.fields.contain(path) else { return true }
+    state.misses.append("\"\(name)\" found no field \(entity).\(path.joined(separator: "."))")
     // A nested field may lie in a part whose type is not recorded.
-    return stored.fields.contain(Array(path.prefix(1))) || !stored.hasKnownFields || state.transformed.contains(entity)
+    return stored.fields.contain(Array(path.prefix(1)))
+  }
+
+  private func find(_ entity: String) -> StoredEntity? {
+    if state.model[entity] == nil { state.misses.append("\"\(name)\" found no entity \(entity)") }
+    return state.model[entity]
   }
 
   private func transaction() throws -> UnsafeMutablePointer<Transaction> {

@@ -22,9 +22,17 @@ struct RowAudit {
     try mover.finish(in: &transaction)
   }
 
-  func checkRows(in keyspace: Keyspace, view: StoreView) throws {
+  /// The type may no longer read `fields`, so their values must be seen to survive.
+  func checkRows(in keyspace: Keyspace, keeping fields: [String], view: StoreView) throws {
     try view.scan(.all, in: keyspace, reversed: false) { key, row in
-      _ = try pass(row, key: key)
+      let newRow = try pass(row, key: key).row
+      for name in fields {
+        guard let value = try codec.untyped(row)[name], try value != plainCodec.untyped(newRow)[name] else { continue }
+        throw VarveError(
+          .schemaMismatch,
+          "\(model.describe(key)) has a value for \(name) that the type no longer reads. Make it a `var` again, or "
+            + "add a migration with `dropField(\"\(name)\", in: \"\(model.name)\")`.")
+      }
       return true
     }
   }

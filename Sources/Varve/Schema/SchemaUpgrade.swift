@@ -91,8 +91,12 @@ struct SchemaUpgrade {
       try opener.models.map { try EntityChange(to: $0, from: state, catalog: catalog, view: view) }
     }
     problems += changes.flatMap(\.problems)
-    guard problems.isEmpty else { throw mismatch(problems.joined(separator: " ")) }
-    return changes
+    guard !problems.isEmpty else { return changes }
+    if !state.misses.isEmpty { problems.append("Check the spelling: \(state.misses.joined(separator: ", ")).") }
+    if let last = original.migrations.last, state.model.migrations == original.migrations {
+      problems.append("\"\(last)\" has run and will not run again, so a new step needs a new migration.")
+    }
+    throw mismatch(problems.joined(separator: " "))
   }
 
   /// Drops the indexes that are gone or stale, and returns the names of the empty ones that it made.

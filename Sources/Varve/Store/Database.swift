@@ -20,9 +20,10 @@ final class Database: Sendable {
 
   func table(for type: Any.Type) throws -> Table {
     guard let slot = layout.types.firstIndex(of: ObjectIdentifier(type)) else {
+      let name = tables.contains { "\($0.model.type)" == "\(type)" } ? String(reflecting: type) : "\(type)"
       throw VarveError(
         .unknownEntity,
-        "\(type) is not an entity of the store at \(storage.path). Add \(type).self to `entities` when opening it.")
+        "\(name) is not an entity of the store at \(storage.path). Add \(type).self to `entities` when opening it.")
     }
     return tables[slot]
   }
@@ -36,7 +37,7 @@ final class Database: Sendable {
     let changes = try storage.write { transaction in
       let changes = try body(&transaction)
       // Taken under the write lock, because commits that share a sync return in any order.
-      if !changes.isEmpty { ticket = hub.takeTicket() }
+      if !changes.isEmpty { ticket = try hub.takeTicket() }
       return changes
     }
     committed = changes

@@ -20,9 +20,16 @@ extension ObjectStore {
     try storage.statistics()
   }
 
-  /// Checks every checksum and structure in the file.
+  /// Checks every checksum and structure in the file, and then that every index agrees with its objects.
   public func verify(progress: ((Double) -> Void)? = nil) throws -> VerifyReport {
-    try storage.verify(progress: progress)
+    var report = try storage.verify(progress: progress.map { progress in { progress($0 / 2) } })
+    if report.isIntact {
+      report.problems = try storage.read { snapshot in
+        try database.tables.flatMap { table in try table.indexes.compactMap { try table.audit($0, in: snapshot.view) } }
+      }
+    }
+    progress?(1)
+    return report
   }
 
   /// Writes what can be trusted of a damaged store into a new file, and leaves the original alone.
@@ -80,5 +87,23 @@ extension Database {
       let keys = [SchemaNames.headerKey] + tables.flatMap { [$0.model.definitionKey, $0.model.defaultsKey] }
       return try keys.map { try snapshot.get($0, in: schema) }
     }
+  }
+}
+
+extension Table {
+  /// An index drifts if its computed property changed under the same name, or depends on more than the object.
+  fileprivate func audit(_ index: TableIndex, in view: StoreView) throws -> Damage? {
+    var (foundCount, missingCount) = (0, 0)
+    try view.scan(.all, in: keyspace, reversed: false) { key, row in
+      try index.definition.forEachEntry(ofRow: row, idKey: key) { entry in
+        if try view.contains(entry, in: index.keyspace) { foundCount += 1 } else { missingCount += 1 }
+      }
+      return true
+    }
+    let strayCount = try view.count(in: index.keyspace) - foundCount
+    guard missingCount + strayCount > 0 else { return nil }
+    return Damage(
+      "The index \(index.stored.name) of \(name) disagrees with the objects: \(missingCount) missing and \(strayCount) "
+        + "stray. Give the rule a new name, or remove it for one launch, and the index will be built again.")
   }
 }

@@ -12,15 +12,22 @@ public final class ObjectStore: Sendable {
   /// How a store is opened.
   public struct Options: Sendable {
     /// The storage engine's options, such as `isReadOnly`.
-    public var storage: KeyValueStore.Options = KeyValueStore.Options()
+    public var storage: KeyValueStore.Options
     /// Allows the store to hold entities that are not listed. They stay as they are, and an object that one of
     /// them refers to cannot be deleted.
-    public var opensSubset: Bool = false
+    public var opensSubset: Bool
     /// Called on the opening thread as migrations work through each entity's rows.
     public var migrationProgress: (@Sendable (Migration.Progress) -> Void)?
 
-    /// The default options.
-    public init() {}
+    /// The defaults suit most programs.
+    public init(
+      storage: KeyValueStore.Options = KeyValueStore.Options(), opensSubset: Bool = false,
+      migrationProgress: (@Sendable (Migration.Progress) -> Void)? = nil
+    ) {
+      self.storage = storage
+      self.opensSubset = opensSubset
+      self.migrationProgress = migrationProgress
+    }
   }
 
   let database: Database

@@ -2,7 +2,7 @@
 public struct Damage: Sendable, Hashable, CustomStringConvertible {
   /// Where it starts in the file.
   public let offset: Int
-  /// How long it is.
+  /// How long it is. Zero for a disagreement that lies in no one place.
   public let byteCount: Int
   /// The commit that it lies in, if that can be told.
   public let commitNumber: UInt64?
@@ -15,12 +15,18 @@ public struct Damage: Sendable, Hashable, CustomStringConvertible {
     self.commitNumber = commitNumber
     description = "\(byteCount) bytes at offset \(offset)\(commitNumber.map { ", in commit \($0)" } ?? ""): \(what)"
   }
+
+  /// For a disagreement that lies in no one place.
+  package init(_ description: String) {
+    (offset, byteCount, commitNumber) = (0, 0, nil)
+    self.description = description
+  }
 }
 
 /// What `verify()` found.
 public struct VerifyReport: Sendable {
-  /// Damage to the log, or disagreement between the log and the index.
-  public internal(set) var problems: [Damage] = []
+  /// Damage to the log, or disagreement between the log and the index, or between objects and their indexes.
+  public package(set) var problems: [Damage] = []
   /// Faults that cost no data and that a crash can cause: a torn seal, or a bad page in the checkpoint.
   public internal(set) var warnings: [String] = []
   /// The commits checked. A compaction leaves one for all before it.

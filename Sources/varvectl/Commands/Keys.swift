@@ -25,7 +25,9 @@ extension Command {
     let key = try arguments.decoded(arguments.operands[1])
     try withReadOnlyStore(arguments) { store in
       let keyspace = try arguments.existingKeyspace(in: store)
-      guard let value = try store.get(key, in: keyspace) else { throw missingKey(key) }
+      guard let value = try store.get(key, in: keyspace) else {
+        throw missingKey(key, advice: try objectAdvice(for: keyspace, in: store))
+      }
       value.withUnsafeBytes { value in
         if arguments.has(.json) {
           key.withUnsafeBytes { DumpLine.write(keyspace: keyspace.name, key: $0, value: value, to: output) }
@@ -98,6 +100,7 @@ extension Command {
     let (isJSON, isReversed) = (arguments.has(.json), arguments.has(.reverse))
     try withReadOnlyStore(arguments) { store in
       let keyspace = try arguments.existingKeyspace(in: store)
+      if let advice = try objectAdvice(for: keyspace, in: store) { say("there are no keys. \(advice)") }
       func print(_ key: Bytes, _ value: Bytes?) -> Bool {
         if isJSON {
           DumpLine.write(keyspace: keyspace.name, key: key, value: value, to: output)
@@ -119,8 +122,16 @@ extension Command {
   }
 }
 
-private func missingKey(_ key: [UInt8]) -> Failure {
-  Failure(.notFound, "there is no key '\(key.withUnsafeBytes { escaped($0) })'")
+private func missingKey(_ key: [UInt8], advice: String? = nil) -> Failure {
+  Failure(.notFound, "there is no key '\(key.withUnsafeBytes { escaped($0) })'" + (advice.map { ". " + $0 } ?? ""))
+}
+
+/// For someone who looks for objects in the default keyspace, which the object layer leaves empty.
+private func objectAdvice(for keyspace: Keyspace, in store: KeyValueStore) throws -> String? {
+  guard keyspace == .default, try store.read({ try $0.count(in: keyspace) }) == 0,
+    try store.keyspaces().contains(where: { isReserved($0.name) })
+  else { return nil }
+  return "This store holds objects: 'varvectl info' lists the entities, and 'varvectl export' prints one."
 }
 
 extension Arguments {

@@ -1,0 +1,24 @@
+extension Table {
+  /// Refuses a row that would not come back as it went in. Once saved, one that does not decode would fail every
+  /// fetch that meets it, and one whose id or fields drift would be lost to lookups and indexes.
+  @inline(__always)
+  func requireReadable<E: Entity>(_ row: Bytes, as type: E.Type, id: E.ID) throws {
+    let hasSameID: Bool
+    do { hasSameID = try codec.decode(type, from: row).id == id } catch { throw unreadable(id: id, because: error) }
+    guard hasSameID, model.driftingField == nil else { throw drift(of: hasSameID ? model.driftingField : nil) }
+  }
+
+  private func unreadable(id: any Sendable, because error: any Error) -> VarveError {
+    VarveError(.invalid, "\(name) \(id) cannot be stored, because its own `init(from:)` refuses it: \(error)")
+      .blaming([culprit(id: id)])
+  }
+
+  /// Nil stands for the id.
+  private func drift(of field: (owner: String, name: String)?) -> VarveError {
+    let (owner, name) = field ?? (name, "id")
+    return VarveError(
+      .invalid,
+      "\(owner) gets a different \(name) each time it is decoded. Codable skips a `let` with an initial value, "
+        + "so write `var \(name) = …` instead of `let \(name) = …`, and list `\(name)` in any CodingKeys.")
+  }
+}
