@@ -81,4 +81,4 @@ mutate: lz4
 
 tsan: lz4
 	swift test --scratch-path .build/tsan --sanitize=thread --filter \
-	  'ConcurrencyTests|GroupCommitTests|TransferTests|AsyncSaveTests|ObservationTests|SharedBetweenThreads|FromManyTasks'
+	  'BacklogTests|ConcurrencyTests|GroupCommitTests|TransferTests|AsyncSaveTests|ObservationTests|SharedBetweenThreads|FromManyTasks'

@@ -109,7 +109,7 @@ public final class KeyValueStore: Sendable {
 
   /// Makes every commit so far durable.
   public func sync() throws {
-    let snapshot = try retainSnapshot()
+    let snapshot = try RetainedSnapshot(of: versions)
     if !engine.options.isReadOnly { try snapshot.generation.syncer.syncCommits(publishingTo: versions) }
   }
 
@@ -121,7 +121,7 @@ public final class KeyValueStore: Sendable {
   /// Reads under way finish normally; later calls throw `.closed`. Closing again does nothing.
   public func close() throws { try engine.close(finishing: maintenance) }
 
-  package func retainSnapshot() throws -> RetainedSnapshot { try RetainedSnapshot(of: versions) }
+  package func retainSnapshot() throws -> RetainedSnapshot { try engine.retainLatest() }
 
   package var options: Options { engine.options }
 
@@ -139,7 +139,8 @@ public final class KeyValueStore: Sendable {
 
   @usableFromInline
   func pin() throws -> Pin {
-    let version = try versions.pin()
+    var version = try versions.pin()
+    if version._withUnsafeGuaranteedRef({ $0.hasBacklog }) { version = try engine.catchUp(from: version) }
     return Pin(version: version, view: version._withUnsafeGuaranteedRef { $0.view })
   }
 

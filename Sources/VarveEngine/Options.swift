@@ -76,6 +76,10 @@ package struct Tuning: Sendable {
   package var checkpointTailBytes: Int = 32 << 20
   /// A smaller tree stays in the processor's caches, where a side hash would save little.
   package var sideHashFloorKeys: Int = 32 << 10
+  /// The most that buffered commits may run ahead of the index, and so the most that a reader has to catch up.
+  package var backlogBytes: Int = 16 << 10
+  /// So many buffered commits go straight to the index after an open, and after a reader has had to catch up.
+  package var quietCommits: Int = 256
   package var maintenance: Maintenance = .thread
 
   package init() {}
@@ -92,6 +96,8 @@ package struct Tuning: Sendable {
     tuning.checkpointFloorBytes = 256
     tuning.checkpointTailBytes = 1024
     tuning.sideHashFloorKeys = 8
+    tuning.backlogBytes = 1280
+    tuning.quietCommits = 0
     tuning.maintenance = .inline
     return tuning
   }

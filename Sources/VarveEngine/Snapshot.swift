@@ -70,8 +70,12 @@ package final class RetainedSnapshot: @unchecked Sendable {
   let generation: Generation
   private let versions: VersionList
 
-  init(of versions: VersionList) throws {
-    version = try versions.pin().takeUnretainedValue()
+  /// The published version, which may lack a backlog.
+  convenience init(of versions: VersionList) throws { self.init(pinned: try versions.pin(), in: versions) }
+
+  /// Takes over the pin.
+  init(pinned: Unmanaged<Version>, in versions: VersionList) {
+    version = pinned.takeUnretainedValue()
     generation = version.view.generation.takeUnretainedValue()
     self.versions = versions
   }

@@ -64,7 +64,8 @@ package final class Workload {
     guard let store else { return try open() }
     let durability: Durability = edits.random.oneIn(2) ? .durable : .buffered
     switch edits.random.below(40) {
-    case 0..<15: try commit(edits.small(), durability: durability)
+    case 0..<13: try commit(edits.small(), durability: durability)
+    case 13, 14: for _ in 0..<4 { try commit(edits.small(), durability: .buffered) }
     case 15..<19: try commit(edits.large(), durability: durability)
     case 19: try commit(edits.similarRecords(), durability: durability)
     case 20: try commit(edits.copy(ofLog: disk.image[Configuration.storePath] ?? []), durability: durability)
@@ -101,12 +102,13 @@ package final class Workload {
     }
   }
 
-  /// Throws out of a transaction that may have spilled to the file already.
+  /// Throws out of a transaction that may have spilled to the file already, and that no reader may see.
   private func abandon(_ changes: [Edit]) throws {
     try attempt {
       do {
         try store?.write { transaction in
           for change in changes { try change.apply(to: &transaction) }
+          if let store { try Observation(of: store).identify(among: [promise.current]) }
           throw Abandoned()
         }
       } catch is Abandoned {}

@@ -171,13 +171,7 @@ final class CheckpointPages: @unchecked Sendable {
   private func replay() throws -> IndexWriter {
     if let replayed { return replayed }
     let index = IndexWriter(pageBytes: header.unitBytes)
-    let reader = FrameReader(log, salt: header.logSalt, limit: logEnd)
-    var position = LogPosition()
-    while position.end < logEnd {
-      let frame = try reader.requireFrame(after: position)
-      try index.apply(frame.payload, at: frame.payloadOffset, of: log)
-      position = frame.position
-    }
+    _ = try index.replay(log, salt: header.logSalt, from: LogPosition(), upTo: logEnd)
     replayed = index
     return index
   }

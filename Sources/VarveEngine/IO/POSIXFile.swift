@@ -40,6 +40,7 @@ final class POSIXFile: File {
     try check(pread(descriptor, buffer.baseAddress, buffer.count, off_t(offset)))
   }
 
+  @inline(__always)
   func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(IOFailure) -> Int {
     // A write that starts past the size limit raises SIGXFSZ, which kills the host. So look before growing.
     let end = offset + bytes.count

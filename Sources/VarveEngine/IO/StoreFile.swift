@@ -30,6 +30,7 @@ struct StoreFile: Sendable {
     VarveError(.io, "Cannot read \(path): it ends at offset \(offset), earlier than it did. Something else cut it.")
   }
 
+  @inline(__always)
   func write(_ bytes: Bytes, at offset: Int) throws {
     var done = 0
     while done < bytes.count {

@@ -13,57 +13,117 @@ final class IndexWriter {
   @exclusivity(unchecked) var catalog: Catalog = .initial
   @exclusivity(unchecked) var totals: ValueTotals = ValueTotals()
 
+  /// A record that waits for its batch.
+  private struct Change: BitwiseCopyable {
+    var trail: Trail
+    let record: Record
+    let offset: Int
+  }
+
+  /// Its records point into their callers' bytes.
+  @exclusivity(unchecked) private var batch: RawList<Change> = RawList()
+  /// A smaller tree stays in the processor's caches, where looking ahead would only cost.
+  private let scoutFloorBytes: Int
+
+  /// So many keys descend side by side, so that their waits for memory overlap.
+  private static var batchLimit: Int { 32 }
   /// How many records ahead leaves are prefetched.
   private static var lookahead: Int { 4 }
-  /// A smaller tree stays in the processor's caches, where a second descent would only cost.
-  private static var prefetchFloorBytes: Int { 512 << 10 }
 
   init(pageBytes: Int) {
     editor = TreeEditor(pageBytes: pageBytes, birth: TreeEditor.firstBirth)
+    scoutFloorBytes = pageBytes * pageBytes / 2
     trees.append(Tree(stamp: Keyspace.default.stamp))
+  }
+
+  /// An index of the caller's own, which shares the pages of a pinned version and never changes or reuses them.
+  convenience init(branching version: Version, pageBytes: Int) {
+    self.init(pageBytes: pageBytes)
+    trees.count = 0
+    rollBack(to: version)
+    for slot in 0..<trees.count { trees[slot].sideHash = nil }
+    editor.birth = .max
+    editor.source = version.view.pages
   }
 
   /// Applies whole records that lie, or will lie, at `offset` in the file.
   func apply(_ records: Bytes, at offset: Int, of file: StoreFile) throws {
-    var (done, scouted, lead) = (0, 0, 0)
+    try add(records, at: offset, of: file)
+    scout()
+    try applyBatch(of: file)
+  }
+
+  /// Applies a stretch of the log that is known to be whole, and returns its end.
+  func replay(_ log: StoreFile, salt: UInt64, from start: LogPosition, upTo end: Int) throws -> LogPosition {
+    let reader = FrameReader(log, salt: salt, limit: end)
+    var position = start
+    while position.end < end {
+      let frame = try reader.requireFrame(after: position)
+      try apply(frame.payload, at: frame.payloadOffset, of: log)
+      position = frame.position
+    }
+    return position
+  }
+
+  /// The first step of `apply`. It leaves the last few records in the batch, so their bytes must stay as they are.
+  func add(_ records: Bytes, at offset: Int, of file: StoreFile) throws {
+    var done = 0
     while done < records.count {
-      while lead <= Self.lookahead, let next = Record(parsing: records.dropping(scouted)) {
-        scouted &+= next.bytes.count
-        lead &+= 1
-        if next.bytes.count < records.count { prefetchLeaf(for: next, skipped: lead &- 1) }
-      }
       guard let record = Record(parsing: records.dropping(done)) else {
+        batch.count = 0
         throw Self.unreadable(records.dropping(done), at: offset + done, of: file)
       }
-      let location = Location(offset: offset &+ done, size: record.bytes.count)
-      if record.kind.isPut, isOccupied(record.slot), record.kind != .putWithDictionary || hasDictionary(for: record) {
-        markChanged(record)
-        try editor.put(record.key, location, in: &trees[record.slot])
-        totals.plainBytes &+= record.plainCount
-        totals.storedBytes &+= record.value.count
-      } else if try !applyRare(record, at: location) {
-        throw file.corrupt(
-          "the record at offset \(offset + done) does not fit the keyspaces and dictionaries before it")
+      let root = rootToScout(for: record)
+      if root == nil, batch.count == 0 {
+        try apply(record, at: offset &+ done, along: Trail(), of: file)
+      } else {
+        batch.append(Change(trail: Trail(from: root), record: record, offset: offset &+ done))
+        if batch.count == Self.batchLimit {
+          scout()
+          try applyBatch(of: file)
+        }
       }
       done &+= record.bytes.count
-      lead &-= 1
     }
   }
 
-  /// Starts fetching the leaves that the first of these records will change.
-  @inline(__always)
-  func prefetchFirstLeaves(for records: Bytes) {
-    var (scouted, lead) = (0, 0)
-    while lead < Self.lookahead, let next = Record(parsing: records.dropping(scouted)) {
-      prefetchLeaf(for: next, skipped: lead)
-      scouted &+= next.bytes.count
-      lead &+= 1
+  /// The second step: finds the batch's trails a level at a time, and starts fetching the first leaves.
+  func scout() {
+    let (changes, count, source) = (batch.start, batch.count, editor.source)
+    var descending: UInt64 = 1 &<< UInt64(truncatingIfNeeded: count) &- 1
+    while descending != 0 {
+      var rest = descending
+      while rest != 0 {
+        let change = changes + rest.trailingZeroBitCount
+        if !change.pointee.trail.advance(toward: change.pointee.record.key, in: source) {
+          descending &= ~(rest & (0 &- rest))
+        }
+        rest &= rest &- 1
+      }
+    }
+    for index in 0..<min(count, Self.lookahead) { editor.prefetch(changes[index].trail.page, skipped: index) }
+  }
+
+  /// The last step.
+  func applyBatch(of file: StoreFile) throws {
+    let (changes, count) = (batch.start, batch.count)
+    batch.count = 0
+    var trailsHold = true
+    for index in 0..<count {
+      if index &+ Self.lookahead < count {
+        editor.prefetch(changes[index &+ Self.lookahead].trail.page, skipped: Self.lookahead)
+      }
+      let change = changes + index
+      trailsHold = trailsHold && change.pointee.record.kind.isPut
+      try apply(
+        change.pointee.record, at: change.pointee.offset, along: trailsHold ? change.pointee.trail : Trail(), of: file)
     }
   }
 
   /// Undoes everything since `version` was captured.
   func rollBack(to version: Version) {
     for tree in trees.elements { editor.releaseNewPages(under: tree.root) }
+    batch.count = 0
     editor.retired.count = 0
     editor.rightEdge = nil
     trees.assign(version.trees.elements)
@@ -82,9 +142,24 @@ final class IndexWriter {
   var vacantSlot: Int { trees.elements.firstIndex { $0.stamp == 0 } ?? trees.count }
 
   @inline(__always)
-  private func prefetchLeaf(for record: Record, skipped: Int) {
-    guard record.slot < trees.count, trees[record.slot].pageBytes >= Self.prefetchFloorBytes else { return }
-    editor.prefetchLeaf(for: record.key, in: trees[record.slot], skipped: skipped)
+  private func rootToScout(for record: Record) -> Page? {
+    guard record.slot < trees.count, trees[record.slot].pageBytes >= scoutFloorBytes,
+      editor.ascendingStamp != trees[record.slot].stamp
+    else { return nil }
+    return editor.source.resident(trees[record.slot].root)
+  }
+
+  @inline(__always)
+  private func apply(_ record: Record, at offset: Int, along trail: Trail, of file: StoreFile) throws {
+    let location = Location(offset: offset, size: record.bytes.count)
+    if record.kind.isPut, isOccupied(record.slot), record.kind != .putWithDictionary || hasDictionary(for: record) {
+      markChanged(record)
+      try editor.put(record.key, location, in: &trees[record.slot], along: trail)
+      totals.plainBytes &+= record.plainCount
+      totals.storedBytes &+= record.value.count
+    } else if try !applyRare(record, at: location) {
+      throw file.corrupt("the record at offset \(offset) does not fit the keyspaces and dictionaries before it")
+    }
   }
 
   @inline(__always)

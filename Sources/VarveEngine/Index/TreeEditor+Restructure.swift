@@ -84,7 +84,7 @@ extension TreeEditor {
     // Ascending keys leave full pages behind them.
     let isLast = inserted == count - 1
     if isLast, followsRightEdge(toDepth: depth) {
-      let roomy = inserted - count / 8
+      let roomy = inserted - count / 4
       return leavesRoom && packer.pageBytes(roomy..<count) <= room ? roomy : inserted
     }
     let middle = packer.middle(prefixCount: page.prefix.count)

@@ -35,12 +35,14 @@ struct TreeEditor: ~Copyable {
   var arena: PageArena = PageArena()
   var retired: RawList<RetiredPage> = RawList()
   let baseClass: Int
-  /// Whether ascending keys leave an eighth of each page free, so that later keys between them do not each split one.
+  /// Whether ascending keys leave a quarter of each page free, so that later keys between them seldom split one.
   var leavesRoom: Bool = false
   /// From the root to the leaf of the last descent, all writable.
   var path: RawList<Step> = RawList()
   /// A tree's last leaf, if the last put went there and no page has left a tree since. Ascending keys skip the descent.
   var rightEdge: (root: PageRef, leaf: Page)?
+  /// The stamp of the tree whose last leaf took the last put, or 0. Looking ahead for its next keys would be wasted.
+  var ascendingStamp: UInt64 = 0
   var packer: PagePacker = PagePacker()
   var separator: ByteList = ByteList()
 
@@ -51,7 +53,7 @@ struct TreeEditor: ~Copyable {
   }
 
   @inline(__always)
-  mutating func put(_ key: Bytes, _ location: Location, in tree: inout Tree) throws {
+  mutating func put(_ key: Bytes, _ location: Location, in tree: inout Tree, along trail: Trail = Trail()) throws {
     if let leaf = writableRightEdge(of: tree), case (let index, false) = leaf.search(key), index > 0,
       leaf.insert(key, payload: location.bits, at: index)
     {
@@ -64,9 +66,10 @@ struct TreeEditor: ~Copyable {
       root.format(sizeClass: baseClass, level: 0, birth: birth)
       tree.root = PageRef(root)
     }
-    let leaf = try descend(to: key, in: &tree)
+    let leaf = try descend(to: key, in: &tree, along: trail)
     let (index, isFound) = leaf.search(key)
     rightEdge = index == leaf.count && followsRightEdge(toDepth: path.count &- 1) ? (tree.root, leaf) : nil
+    ascendingStamp = rightEdge == nil ? 0 : tree.stamp
     tree.recordBytes &+= location.size
     if isFound {
       tree.recordBytes &-= leaf.location(index).size
@@ -79,7 +82,7 @@ struct TreeEditor: ~Copyable {
 
   mutating func delete(_ key: Bytes, in tree: inout Tree) throws {
     if tree.root.isNone { return }
-    let leaf = try descend(to: key, in: &tree)
+    let leaf = try descend(to: key, in: &tree, along: Trail())
     let (index, isFound) = leaf.search(key)
     guard isFound else { return }
     tree.count &-= 1
@@ -88,15 +91,11 @@ struct TreeEditor: ~Copyable {
     try rebalance(&tree)
   }
 
-  /// Starts fetching the leaf that a key belongs in, and the page that its copy would take.
+  /// Starts fetching a leaf, and the page that its copy would take after so many others.
   @inline(__always)
-  func prefetchLeaf(for key: Bytes, in tree: Tree, skipped: Int) {
-    guard rightEdge?.root != tree.root, var page = source.resident(tree.root) else { return }
-    while !page.isLeaf, let child = source.resident(page.child(page.childIndex(for: key))) {
-      child.prefetch()
-      if page.header.pointee.level == 1 { break }
-      page = child
-    }
+  func prefetch(_ leaf: Page?, skipped: Int) {
+    guard let leaf else { return }
+    leaf.prefetch()
     arena.upcoming(sizeClass: baseClass, skipped: skipped)?.prefetch()
   }
 
@@ -162,7 +161,8 @@ struct TreeEditor: ~Copyable {
   }
 
   @inline(__always)
-  private mutating func descend(to key: Bytes, in tree: inout Tree) throws -> Page {
+  private mutating func descend(to key: Bytes, in tree: inout Tree, along trail: Trail) throws -> Page {
+    var trail = trail
     path.count = 0
     var page = try source.page(tree.root)
     while true {
@@ -171,7 +171,7 @@ struct TreeEditor: ~Copyable {
         replace(depth: path.count, with: page, in: &tree)
       }
       if page.isLeaf { break }
-      let index = page.childIndex(for: key)
+      let index = trail.turn(at: page, depth: path.count) ?? page.childIndex(for: key)
       path.append(Step(page: page, index: index))
       page = try source.page(page.child(index))
     }

@@ -69,6 +69,10 @@ final class LogSyncer: @unchecked Sendable {
     return ticket
   }
 
+  /// Takes a buffered commit that has no version of its own.
+  @inline(__always)
+  func noteWritten(end: Int) { lock.withLock { writtenEnd = end } }
+
   /// The ticket of the newest commit that readers cannot see yet.
   var outstandingTicket: Int? { lock.withLock { unpublished.last?.ticket } }
 

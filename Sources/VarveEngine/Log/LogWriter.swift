@@ -54,6 +54,7 @@ final class LogWriter {
   func stopBuffering() { buffer = nil }
 
   /// Writes the frame and returns its end. It counts as a fragment until `acceptFrame`.
+  @inline(__always)
   func writeFrame(commit: UInt64, microseconds: Int64, durableEnd: Int, isLast: Bool, isSynced: Bool) throws
     -> LogPosition
   {

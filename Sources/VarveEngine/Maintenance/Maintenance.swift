@@ -81,7 +81,7 @@ final class Maintenance: @unchecked Sendable {
       try engine.writeLock.withLock { try engine.checkWritable() }
       while job != nil { stepLocked() }
       defer { throttle.release() }
-      let compaction = try Compaction(engine, of: RetainedSnapshot(of: engine.versions), throttle: throttle)
+      let compaction = try Compaction(engine, of: engine.retainLatest(), throttle: throttle)
       do {
         while try compaction.step() { progress?(compaction.fraction) }
       } catch {

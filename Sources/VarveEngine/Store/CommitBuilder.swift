@@ -5,7 +5,9 @@ final class CommitBuilder {
   let index: IndexWriter
   @exclusivity(unchecked) private(set) var commit: UInt64 = 0
   /// A failure that left the commit incomplete. It fails every later step, even if the caller caught it.
-  @exclusivity(unchecked) private(set) var failure: VarveError?
+  @exclusivity(unchecked) private(set) var failure: (any Error)?
+
+  @exclusivity(unchecked) var backlog: Backlog
 
   private let file: StoreFile
   private let syncer: LogSyncer
@@ -21,6 +23,7 @@ final class CommitBuilder {
     self.log = log
     self.index = index
     self.syncer = syncer
+    backlog = Backlog(options.tuning)
     frameBytes = options.tuning.frameBytes
     compressionFloorBytes = options.compresses ? options.tuning.compressionFloorBytes : .max
   }
@@ -61,24 +64,31 @@ final class CommitBuilder {
   }
 
   func updateIndex() throws {
-    if let failure { throw failure }
-    let payload = log.payload
-    guard appliedCount < payload.count else { return }
-    try failing { try index.apply(payload.dropping(appliedCount), at: log.payloadOffset + appliedCount, of: file) }
-    appliedCount = payload.count
+    try prepareIndex()
+    try failing { try index.applyBatch(of: file) }
   }
 
+  /// Whether the commit could go to the backlog. Ask once.
+  @inline(__always)
+  var mayDeferIndex: Bool { appliedCount == 0 && !log.hasFragment && backlog.admits(frameOf: log.frame.count) }
+
   /// Writes the records gathered so far. The last frame makes the commit.
-  func writeFrame(isLast: Bool, isSynced: Bool = false) throws {
+  @inline(never)
+  func writeFrame(isLast: Bool) throws { try writeFrame(isLast: isLast, isSynced: false, defersIndex: false) }
+
+  /// Inlined, as is all else between a commit and its system call: where the kernel guards against speculation, every
+  /// return that follows one is mispredicted.
+  @inline(__always)
+  func writeFrame(isLast: Bool, isSynced: Bool, defersIndex: Bool) throws {
     if let failure { throw failure }
-    // The first leaves arrive from memory while the system call runs, which is most of what a small commit waits for.
-    index.prefetchFirstLeaves(for: log.payload.dropping(appliedCount))
+    // A small commit's leaves arrive from memory while the system call runs. A large one is indexed while the disk works.
+    if !defersIndex, log.payload.count < 1024 { try prepareIndex() }
     let end = try failing {
       try syncer.checkHealth()
       return try log.writeFrame(
         commit: commit, microseconds: microseconds, durableEnd: syncer.durableEnd, isLast: isLast, isSynced: isSynced)
     }
-    try updateIndex()
+    if defersIndex { backlog.append(log.frame.bytes) } else { try updateIndex() }
     log.acceptFrame(endingAt: end)
     appliedCount = 0
   }
@@ -87,8 +97,22 @@ final class CommitBuilder {
   func rollBack(to version: Version) {
     log.rollBack()
     index.rollBack(to: version)
+    backlog.rewind()
     appliedCount = 0
     failure = nil
+  }
+
+  /// Leaves records in the index's batch, which must be applied before the frame changes.
+  private func prepareIndex() throws {
+    if let failure { throw failure }
+    let payload = log.payload
+    guard appliedCount < payload.count || backlog.isAheadOfIndex else { return }
+    try failing {
+      try backlog.feed(index, endingAt: log.committed.end, of: file)
+      try index.add(payload.dropping(appliedCount), at: log.payloadOffset + appliedCount, of: file)
+    }
+    appliedCount = payload.count
+    index.scout()
   }
 
   @inline(__always)

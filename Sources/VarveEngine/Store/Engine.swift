@@ -2,7 +2,7 @@
 //
 // Locks are taken in this order: close, job (in `Maintenance`), write, then the syncer's. A write holds the write lock
 // from `begin` until its last frame is in the file, and waits for its sync after letting go, which is what lets
-// other writers join that sync. Readers take none of them.
+// other writers join that sync. Readers wait for none of them.
 
 // Unchecked: the write lock guards the variables.
 final class Engine: @unchecked Sendable {
@@ -51,11 +51,12 @@ final class Engine: @unchecked Sendable {
     return lent
   }
 
+  @inline(__always)
   func commit(_ durability: Durability, telling maintenance: Maintenance) throws {
     let isDurable = durability.isSynced && !isEphemeral
     let outcome: Outcome
     do {
-      outcome = try lent._withUnsafeGuaranteedRef { try submit(to: $0, isDurable: isDurable, telling: maintenance) }
+      outcome = try submit(to: lent.takeUnretainedValue(), isDurable: isDurable, telling: maintenance)
     } catch { throw abandon(because: error) }
     writeLock.unlock()
     if let (syncer, ticket) = outcome.sync { try syncer.wait(for: ticket, publishingTo: versions) }
@@ -78,8 +79,15 @@ final class Engine: @unchecked Sendable {
       return Outcome(sync: generation.syncer.outstandingTicket.map { (generation.syncer, $0) })
     }
     let start = generation.builder.log.committed.end
-    try generation.builder.writeFrame(isLast: true, isSynced: isDurable)
-    var outcome = Outcome(byteCount: generation.builder.log.committed.end - start)
+    let defersIndex = !isDurable && versions.isTipPublished && generation.builder.mayDeferIndex
+    try generation.builder.writeFrame(isLast: true, isSynced: isDurable, defersIndex: defersIndex)
+    let end = generation.builder.log.committed.end
+    var outcome = Outcome(byteCount: end - start)
+    if defersIndex {
+      generation.syncer.noteWritten(end: end)
+      versions.publishBacklog(endingAt: end)
+      return outcome
+    }
     outcome.retiredBytes = maintenance.pacer.cost(of: generation.builder.index.editor.retired.elements)
     let ticket = versions.append(capturing: generation)._withUnsafeGuaranteedRef {
       outcome.isWorkDue = maintenance.noteCommit($0, of: generation)
@@ -152,6 +160,7 @@ final class Engine: @unchecked Sendable {
     if let ticket = generation.syncer.outstandingTicket {
       try? generation.syncer.wait(for: ticket, publishingTo: versions)
     }
+    try publishBacklog()
     let index = generation.builder.index
     guard (try? generation.syncer.checkHealth()) != nil, slot < index.trees.count,
       sideHashDemand.wouldServe(index.trees[slot]),
@@ -161,6 +170,42 @@ final class Engine: @unchecked Sendable {
     index.setSideHash(table, slot: slot)
     versions.publishLatest(of: generation)
     return (table, try RetainedSnapshot(of: versions))
+  }
+
+  // MARK: Catching up with a backlog
+
+  func retainLatest() throws -> RetainedSnapshot {
+    let version = try versions.pin()
+    return RetainedSnapshot(
+      pinned: version.takeUnretainedValue().hasBacklog ? try catchUp(from: version) : version, in: versions)
+  }
+
+  /// Trades the pin on a version with a backlog for one on a version without. If a write is under way, the reader makes
+  /// a version of its own, since that write may be waiting for the disk, or for the reader.
+  @inline(never)
+  func catchUp(from pinned: Unmanaged<Version>) throws -> Unmanaged<Version> {
+    var version = pinned
+    version.takeUnretainedValue().view.generation.takeUnretainedValue().builder.backlog.noteReader()
+    if writeLock.tryLock() {
+      defer { writeLock.unlock() }
+      versions.unpin(version)
+      try publishBacklog()
+      version = try versions.pin()
+      // The backlog may lie beneath a commit that awaits its sync.
+      guard version.takeUnretainedValue().hasBacklog else { return version }
+    }
+    return try versions.pinBranch(of: version, pageBytes: options.tuning.pageBytes)
+  }
+
+  /// Call with the write lock held, between commits.
+  private func publishBacklog() throws {
+    guard let generation, !generation.builder.backlog.isEmpty else { return }
+    versions.reclaim(into: generation.builder.index)
+    do { try generation.builder.updateIndex() } catch {
+      generation.builder.rollBack(to: versions.tip)
+      throw error
+    }
+    versions.publishLatest(of: generation)
   }
 
   // MARK: Following another writer
@@ -200,6 +245,8 @@ final class Engine: @unchecked Sendable {
     defer { closeLock.unlock() }
     let wasClosed = writeLock.withLock {
       defer { isClosing = true }
+      // Only the checkpoint gains by this, and the next open replays what that lacks.
+      try? publishBacklog()
       return isClosing
     }
     if wasClosed { return }

@@ -9,6 +9,8 @@ final class Version: @unchecked Sendable {
   let pins: Atomic<Int> = Atomic(0)
   /// Set once no writer will look at it again, so that its last reader must let go of its generation.
   let isOrphan: Atomic<Bool> = Atomic(false)
+  /// Where the acknowledged commits end that came after it and that no published version has, or 0.
+  let backlogEnd: Atomic<Int> = Atomic(0)
 
   @exclusivity(unchecked) private(set) var trees: RawList<Tree> = RawList()
   @exclusivity(unchecked) private(set) var catalog: Catalog = .initial
@@ -24,11 +26,18 @@ final class Version: @unchecked Sendable {
   @exclusivity(unchecked) var retired: RawList<RetiredPage> = RawList()
   @exclusivity(unchecked) private var generation: Generation?
   @exclusivity(unchecked) private var mapping: (any Mapping)?
+  /// What a reader's own version is made of.
+  private var branch: (base: RetainedSnapshot, index: IndexWriter)?
 
   init(capturing generation: Generation) {
     view = generation.draftView()
     capture(generation)
   }
+
+  @inline(__always) var hasBacklog: Bool { backlogEnd.load(ordering: .sequentiallyConsistent) != 0 }
+
+  /// A blank for `branch(from:)`.
+  init(blankFor view: StoreView) { self.view = view }
 
   /// Freezes the index between two commits: from here on the editor copies every page that it changes.
   func capture(_ source: Generation) {
@@ -38,6 +47,8 @@ final class Version: @unchecked Sendable {
     arenaBytes = source.builder.index.editor.arena.allocatedBytes
     serial = source.builder.index.editor.birth
     source.builder.index.editor.birth &+= 1
+    source.builder.backlog.clear()
+    backlogEnd.store(0, ordering: .relaxed)
     let old = view
     view = source.draftView()
     view.trees = trees.elements
@@ -49,6 +60,25 @@ final class Version: @unchecked Sendable {
       generation = source
       mapping = source.mapping
     }
+    sumTrees()
+  }
+
+  /// Becomes `base` with its backlog, read from the file into pages of its own. Any thread may do that at any time.
+  func branch(from base: RetainedSnapshot, pageBytes: Int) throws {
+    let (file, end) = (base.generation.file, base.version.backlogEnd.load(ordering: .acquiring))
+    let index = IndexWriter(branching: base.version, pageBytes: pageBytes)
+    position = try index.replay(file, salt: base.generation.header.salt, from: base.version.position, upTo: end)
+    trees.assign(index.trees.elements)
+    (catalog, totals, arenaBytes) = (index.catalog, index.totals, base.version.arenaBytes)
+    view = base.view
+    (view.trees, view.writtenEnd, view.commitNumber) = (trees.elements, end, position.commit)
+    backlogEnd.store(0, ordering: .relaxed)
+    branch = (base, index)
+    sumTrees()
+  }
+
+  @inline(__always)
+  private func sumTrees() {
     var sum = Tree()
     for tree in trees.elements {
       sum.count &+= tree.count
@@ -76,6 +106,7 @@ final class Version: @unchecked Sendable {
   func clear() {
     generation = nil
     mapping = nil
+    branch = nil
     catalog = .initial
     retired.removeAll(keepingAtMost: 0)
   }

@@ -54,8 +54,26 @@ final class VersionList: @unchecked Sendable {
     get throws {
       let version = try pin()
       defer { unpin(version) }
-      return version.takeUnretainedValue().position.end
+      return version._withUnsafeGuaranteedRef { max($0.position.end, $0.backlogEnd.load(ordering: .acquiring)) }
     }
+  }
+
+  /// Trades a pin for one on a version of the caller's own that has the backlog too. It is an orphan from the start.
+  func pinBranch(of base: Unmanaged<Version>, pageBytes: Int) throws -> Unmanaged<Version> {
+    let base = RetainedSnapshot(pinned: base, in: self)
+    let own = orphanLock.withLock {
+      if cleared.count == 0 { all.append(Version(blankFor: base.view)) }
+      let own = cleared.popLast() ?? .passUnretained(all[all.count - 1])
+      own.takeUnretainedValue().pins.wrappingAdd(1, ordering: .sequentiallyConsistent)
+      own.takeUnretainedValue().isOrphan.store(true, ordering: .sequentiallyConsistent)
+      orphans.append(own)
+      return own
+    }
+    do { try own.takeUnretainedValue().branch(from: base, pageBytes: pageBytes) } catch {
+      unpin(own)
+      throw error
+    }
+    return own
   }
 
   func publish(_ version: Version) { current.store(.passUnretained(version), ordering: .sequentiallyConsistent) }
@@ -64,6 +82,15 @@ final class VersionList: @unchecked Sendable {
 
   /// The newest version, published or not.
   var tip: Version { live[live.count - 1].takeUnretainedValue() }
+
+  /// Whether no version awaits a sync.
+  var isTipPublished: Bool { current.load(ordering: .acquiring)?.toOpaque() == live[live.count - 1].toOpaque() }
+
+  /// Shows readers a commit that has joined the backlog.
+  @inline(__always)
+  func publishBacklog(endingAt end: Int) {
+    live[live.count - 1]._withUnsafeGuaranteedRef { $0.backlogEnd.store(end, ordering: .sequentiallyConsistent) }
+  }
 
   /// Adds a version for the commit that has just been written.
   func append(capturing generation: Generation) -> Unmanaged<Version> {
