@@ -141,7 +141,7 @@ private struct Everything: Entity {
     refused(as: .corrupt, saying: "128") { try codec.decode(Cell<Nest>.self, from: row) }
     refused(as: .corrupt, saying: "128") { try codec.untyped(row) }
     refused(as: .corrupt, saying: "128") {
-      try IndexDefinition(paths: [["value"]], eachElement: false, codec: codec).keys(ofRow: row)
+      try key(ofRow: row, codec: codec)
     }
   }
 
@@ -157,9 +157,9 @@ private struct Everything: Entity {
   @Test func damagedRowsGiveAValueOrAVarveError() throws {
     let codec = RowCodec(scratchFor: "Everything")
     let row = try codec.encode(Everything())
-    let index = try IndexDefinition(paths: codec.untyped(row).fieldNames.map { [$0] }, eachElement: false, codec: codec)
     let readers: [([UInt8]) throws -> Any] = [
-      { try codec.decode(Everything.self, from: $0) }, { try codec.untyped($0).json }, { try index.keys(ofRow: $0) },
+      { try codec.decode(Everything.self, from: $0) }, { try codec.untyped($0).json },
+      { try key(ofRow: $0, codec: codec) },
     ]
     var dice = Dice(state: 2)
     var outcomes: [String: Int] = [:]
@@ -204,4 +204,11 @@ private struct Everything: Entity {
     refused(as: .corrupt, saying: "Cell") { try context.values(of: \.id, in: all.sorted(by: \.value)) }
     same(try context.fetch(Cell<String>.self, id: 1)?.value, "text")
   }
+}
+
+/// The key of the whole row, which holds that of each field.
+private func key(ofRow row: [UInt8], codec: RowCodec) throws -> [UInt8] {
+  var key = ByteBuffer()
+  try row.withUnsafeBytes { try KeyEncoding.append(EncodedValue(row: $0), to: &key, catalog: codec.catalog) }
+  return key.array
 }

@@ -26,7 +26,7 @@ extension Table {
     let match = indexes.first { index in
       guard index.stored.isUnique else { return false }
       if let indexPaths = index.stored.paths { return indexPaths == paths }
-      return index.definition.parts.elementsEqual(properties) { $0.property?.isSame(as: $1.erased) == true }
+      return index.definition.parts.elementsEqual(properties) { $0.property.isSame(as: $1.erased) }
     }
     guard let match else {
       throw VarveError(.invalid, "\(name) has no unique rule on \(label) to upsert on. Add `.unique` to its rules.")

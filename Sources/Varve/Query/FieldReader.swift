@@ -3,14 +3,13 @@
 final class RowCursor {
   @exclusivity(unchecked) private(set) var row: Bytes = Bytes(start: nil, count: 0)
   let codec: RowCodec
-  private let type: (any Entity.Type)?
+  private let type: any Entity.Type
   @exclusivity(unchecked) private var box: AnyObject?
   /// Whether `box` is set. Testing the box itself would count a reference for every row.
   @exclusivity(unchecked) private var isDecoded: Bool = false
   @exclusivity(unchecked) private var heldDecoder: RowDecoder?
 
-  /// `type` is nil when only stored fields can be read.
-  init(codec: RowCodec, type: (any Entity.Type)?) {
+  init(codec: RowCodec, type: any Entity.Type) {
     self.codec = codec
     self.type = type
   }
@@ -36,8 +35,8 @@ final class RowCursor {
   /// The decoded row, in an `ObjectBox`.
   func boxedObject() throws -> AnyObject {
     if let box { return box }
-    guard let type else { throw VarveError(.unknownEntity, "Reading this needs \(codec.entityName). List it at open.") }
     func open<E: Entity>(_ type: E.Type) throws -> AnyObject { ObjectBox(try decoder.decodeRow(type, from: row)) }
+    let type = type
     let object = try open(type)
     (box, isDecoded) = (object, true)
     return object
@@ -60,7 +59,7 @@ final class FieldReader {
   }
 
   let valueClass: ValueClass
-  private let property: (any AnyProperty)?
+  private let property: any AnyProperty
   private let path: [String]
   private let missingIsNil: Bool
   private let codec: RowCodec
@@ -68,10 +67,10 @@ final class FieldReader {
   private let steps: UnsafeMutablePointer<Step>
   private var earlierPositions: [[Int: Int]] = []
 
-  init(property: (any AnyProperty)?, field: StoredField?, codec: RowCodec) {
+  init(property: any AnyProperty, field: StoredField?, codec: RowCodec) {
     self.property = property
     self.codec = codec
-    valueClass = ValueClass(property?.valueType ?? StoredValue?.self)
+    valueClass = ValueClass(property.valueType)
     path = field?.path ?? []
     missingIsNil = field?.missingIsNil ?? false
     stepCount = path.count
@@ -138,10 +137,8 @@ final class FieldReader {
   func appendKey(at cursor: RowCursor, to buffer: inout ByteBuffer) throws {
     if let stored = try stored(in: cursor.row) {
       try KeyEncoding.append(stored, to: &buffer, catalog: codec.catalog)
-    } else if let property {
-      try property.appendKey(of: cursor.boxedObject(), to: &buffer)
     } else {
-      buffer.append(KeyEncoding.Mark.null)
+      try property.appendKey(of: cursor.boxedObject(), to: &buffer)
     }
   }
 

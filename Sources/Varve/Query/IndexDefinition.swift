@@ -6,8 +6,7 @@ import Synchronization
 /// A long field key is cut, so whoever reads such an entry must check the row.
 final class IndexDefinition: Sendable {
   struct Part: Sendable {
-    /// nil if the entity's Swift type is not at hand.
-    let property: (any AnyProperty)?
+    let property: any AnyProperty
     /// nil if the value is computed, or the probe was unsure.
     let field: StoredField?
   }
@@ -33,7 +32,7 @@ final class IndexDefinition: Sendable {
   let signature: String
   let label: String
   private let codec: RowCodec
-  private let type: (any Entity.Type)?
+  private let type: any Entity.Type
   private let workspaces: Spare<Workspace> = Spare()
 
   /// The stored fields, or nil if any part has none.
@@ -71,18 +70,8 @@ final class IndexDefinition: Sendable {
     self.eachElement = isPerElement
     self.codec = codec
     type = E.self
-    signature = Self.signature(terms, eachElement: isPerElement)
+    signature = terms.joined(separator: ",") + (isPerElement ? "[]" : "")
     label = name ?? labels.joined(separator: ", ")
-  }
-
-  /// Makes the definition for an entity whose Swift type is not at hand.
-  init(paths: [[String]], eachElement: Bool, codec: RowCodec) {
-    parts = paths.map { Part(property: nil, field: StoredField(path: $0, missingIsNil: true)) }
-    self.eachElement = eachElement && paths.count == 1
-    self.codec = codec
-    type = nil
-    signature = Self.signature(paths.map(Self.term), eachElement: self.eachElement)
-    label = paths.map { $0.joined(separator: ".") }.joined(separator: ", ")
   }
 
   /// Visits the row's field keys, uncut and each once. For a reference, a field key is the target's id key.
@@ -194,10 +183,6 @@ final class IndexDefinition: Sendable {
       (0x61...0x7A).contains(byte | 0x20) || (0x30...0x39).contains(byte) || byte == UInt8(ascii: "_")
     }
     return path.map { $0.utf8.allSatisfy(isPlain) ? $0 : StoredValue.string($0).json }.joined(separator: ".")
-  }
-
-  private static func signature(_ terms: [String], eachElement: Bool) -> String {
-    terms.joined(separator: ",") + (eachElement ? "[]" : "")
   }
 }
 

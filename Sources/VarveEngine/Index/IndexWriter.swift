@@ -13,22 +13,9 @@ final class IndexWriter {
   @exclusivity(unchecked) var catalog: Catalog = .initial
   @exclusivity(unchecked) var totals: ValueTotals = ValueTotals()
 
-  /// A record that waits for its batch.
-  private struct Change: BitwiseCopyable {
-    var trail: Trail
-    let record: Record
-    let offset: Int
-  }
-
-  /// Its records point into their callers' bytes.
-  @exclusivity(unchecked) private var batch: RawList<Change> = RawList()
+  @exclusivity(unchecked) private var batch: ChangeBatch = ChangeBatch()
   /// A smaller tree stays in the processor's caches, where looking ahead would only cost.
   private let scoutFloorBytes: Int
-
-  /// So many keys descend side by side, so that their waits for memory overlap.
-  private static var batchLimit: Int { 32 }
-  /// How many records ahead leaves are prefetched.
-  private static var lookahead: Int { 4 }
 
   init(pageBytes: Int) {
     editor = TreeEditor(pageBytes: pageBytes, birth: TreeEditor.firstBirth)
@@ -70,15 +57,15 @@ final class IndexWriter {
     var done = 0
     while done < records.count {
       guard let record = Record(parsing: records.dropping(done)) else {
-        batch.count = 0
+        batch.drain()
         throw Self.unreadable(records.dropping(done), at: offset + done, of: file)
       }
       let root = rootToScout(for: record)
-      if root == nil, batch.count == 0 {
+      if root == nil, batch.isEmpty {
         try apply(record, at: offset &+ done, along: Trail(), of: file)
       } else {
-        batch.append(Change(trail: Trail(from: root), record: record, offset: offset &+ done))
-        if batch.count == Self.batchLimit {
+        batch.append(record, at: offset &+ done, under: root)
+        if batch.isFull {
           scout()
           try applyBatch(of: file)
         }
@@ -87,43 +74,26 @@ final class IndexWriter {
     }
   }
 
-  /// The second step: finds the batch's trails a level at a time, and starts fetching the first leaves.
-  func scout() {
-    let (changes, count, source) = (batch.start, batch.count, editor.source)
-    var descending: UInt64 = 1 &<< UInt64(truncatingIfNeeded: count) &- 1
-    while descending != 0 {
-      var rest = descending
-      while rest != 0 {
-        let change = changes + rest.trailingZeroBitCount
-        if !change.pointee.trail.advance(toward: change.pointee.record.key, in: source) {
-          descending &= ~(rest & (0 &- rest))
-        }
-        rest &= rest &- 1
-      }
-    }
-    for index in 0..<min(count, Self.lookahead) { editor.prefetch(changes[index].trail.page, skipped: index) }
-  }
+  /// The second step, which only reads.
+  func scout() { batch.scout(for: editor) }
 
   /// The last step.
   func applyBatch(of file: StoreFile) throws {
-    let (changes, count) = (batch.start, batch.count)
-    batch.count = 0
+    let (changes, lookahead) = (batch.drain(), ChangeBatch.lookahead)
     var trailsHold = true
-    for index in 0..<count {
-      if index &+ Self.lookahead < count {
-        editor.prefetch(changes[index &+ Self.lookahead].trail.page, skipped: Self.lookahead)
+    for (index, change) in changes.enumerated() {
+      if index &+ lookahead < changes.count {
+        editor.prefetch(changes[index &+ lookahead].trail.page, skipped: lookahead)
       }
-      let change = changes + index
-      trailsHold = trailsHold && change.pointee.record.kind.isPut
-      try apply(
-        change.pointee.record, at: change.pointee.offset, along: trailsHold ? change.pointee.trail : Trail(), of: file)
+      trailsHold = trailsHold && change.record.kind.isPut
+      try apply(change.record, at: change.offset, along: trailsHold ? change.trail : Trail(), of: file)
     }
   }
 
   /// Undoes everything since `version` was captured.
   func rollBack(to version: Version) {
     for tree in trees.elements { editor.releaseNewPages(under: tree.root) }
-    batch.count = 0
+    batch.drain()
     editor.retired.count = 0
     editor.rightEdge = nil
     trees.assign(version.trees.elements)
