@@ -64,4 +64,19 @@ import VarveTesting
     }
     #expect(leftoverCount > 0)
   }
+
+  @Test func readsGoOnWhenAFailedSyncLosesBufferedCommitsThatTheIndexLacks() throws {
+    let disk = SimulatedDisk()
+    let store = try Configuration.quiet.open(on: disk)
+    try store.put("old", "synced")
+    let syncedEnd = try store.statistics().fileBytes
+    try store.put("buffered", "1", durability: .buffered)
+    disk.inject(.failedSync)
+    #expect(errorKind { try store.put("durable", "2") } == .outcomeUnknown)
+    // The system may drop the pages that the sync failed to write.
+    let file = try SimulatedProcess(on: disk).open(Configuration.storePath, .write)
+    _ = try [UInt8](repeating: 0, count: file.size() - syncedEnd).withUnsafeBytes { try file.write($0, at: syncedEnd) }
+    #expect(try store.get("old") == Array("synced".utf8))
+    #expect(try store.get("buffered") == Array("1".utf8) && store.get("durable") == nil)
+  }
 }

@@ -84,6 +84,54 @@ import Testing
     #expect(try KeyValueStore(path: folder.file("copy")).keys() == ["b", "c", "d"])
   }
 
+  @Test func readersBesideOneWriteShareOneBranch() throws {
+    let store = try storeWithBacklog()
+    let snapshots = try store.write { _ in try (0..<2).map { _ in try store.retainSnapshot() } }
+    #expect(snapshots[0].version.trees[0].root == snapshots[1].version.trees[0].root)
+  }
+
+  @Test(arguments: [false, true])
+  func deletingLargeValuesStillMakesACompactionDue(reopens: Bool) throws {
+    let options = KeyValueStore.Options(compresses: false).with {
+      ($0.tuning.maintenance, $0.tuning.quietCommits) = (.inline, 0)
+    }
+    var store = try folder.open(options)
+    for index in 0..<100 {
+      try store.put(numbered(index), [UInt8](repeating: 7, count: 200_000), durability: .buffered)
+    }
+    if reopens {
+      try store.close()
+      store = try folder.open(options)
+      #expect(try store.keys().count == 100)
+    }
+    for index in 0..<100 { try store.delete(numbered(index), durability: .buffered) }
+    #expect(try store.statistics().deadBytes < 10 << 20)
+  }
+
+  @Test func thereIsNoBacklogUntilTheCheckpointIsReadWhole() throws {
+    let options = KeyValueStore.Options.tiny(.manual)
+    try folder.open(options).fill(0..<400)
+    let store = try folder.open(options)
+    try store.put("a", "", durability: .buffered)
+    #expect(try !hasBacklog(store) && store.keys().count == 401)
+    try store.put("b", "", durability: .buffered)
+    #expect(try hasBacklog(store))
+  }
+
+  @Test func aPutThatMeetsDamageIsRefusedAndLeavesTheRestReadable() throws {
+    let options = KeyValueStore.Options.tiny(.manual)
+    try folder.open(options).fill(0..<400)
+    try edit(folder.checkpoint) { $0[$0.count / 3] ^= 0xFF }
+    try edit(folder.store) { $0[$0.count * 3 / 4] ^= 0xFF }
+    let store = try folder.open(options)
+    let keys = (0..<400).map(numbered)
+    let readable = keys.filter { key in (try? store.read { try $0.contains(key) }) != nil }
+    let bad = try #require(keys.first { !readable.contains($0) })
+    expectError(.corrupt) { try store.put(bad, "new", durability: .buffered) }
+    try store.put(readable[0], "new", durability: .buffered)
+    #expect(try store.text(readable[0]) == "new")
+  }
+
   @Test func aReaderKeepsCommitsOutOfTheBacklogForAWhile() throws {
     let store = try folder.open(.tiny(.manual).with { $0.tuning.quietCommits = 3 })
     for _ in 0..<2 {

@@ -74,6 +74,16 @@ import Testing
     #expect(try folder.open(options).verify().warnings == [])
   }
 
+  @Test func theCheckpointOfATwinWithALogOfTheSameLengthIsNotUsed() throws {
+    let twin = try Folder()
+    try FileManager.default.copyItem(atPath: folder.store, toPath: twin.store)
+    try folder.open(options).put("mine", "1")
+    try twin.open(options).put("twin", "1")
+    try #require(size(of: folder.store) == size(of: twin.store))
+    try edit(folder.checkpoint) { $0 = try bytes(of: twin.checkpoint) }
+    #expect(try folder.open(options).keys(.from("l")) == ["mine"])
+  }
+
   @Test func aCheckpointIsNoMoreReadableThanItsStore() throws {
     try FileManager.default.setAttributes([.posixPermissions: 0o600], ofItemAtPath: folder.store)
     try folder.open(options).close()

@@ -19,6 +19,25 @@ import Testing
     try run.compareAll()
     #expect(try run.store.verify().problems == [])
   }
+
+  /// A merge and a split under one parent leave its count as it was, and move the children between them.
+  @Test func keysFindTheirLeavesAfterMergesAndSplitsInTheSameBatch() throws {
+    let store = try KeyValueStore.inMemory(options: .tiny().with { $0.tuning.frameBytes = 4096 })
+    var random = Seeded(state: 1)
+    var model = Set(stride(from: 0, to: 4000, by: 4))
+    try store.write { for number in model.sorted() { try $0.put(numbered(number), "") } }
+    for _ in 0..<300 {
+      let start = random.below(3900)
+      let doomed = (start..<start + 100).filter(model.contains).prefix(8)
+      let added = (0..<24).map { _ in start + random.below(100) }
+      try store.write { transaction in
+        for number in doomed { try transaction.delete(numbered(number)) }
+        for number in added { try transaction.put(numbered(number), "") }
+      }
+      model = model.subtracting(doomed).union(added)
+    }
+    #expect(try store.keys() == model.sorted().map(numbered))
+  }
 }
 
 private struct Mismatch: Error { var what: String }

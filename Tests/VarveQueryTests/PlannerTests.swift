@@ -130,32 +130,27 @@ private struct Song: Entity {
     refused(as: .invalid, saying: "Nameless", "named:") { try ObjectStore.inMemory(entities: [Nameless.self]) }
   }
 
-  @Test func idsAreSoughtOnlyIfTheyCompareFieldByField() throws {
-    struct Code: Codable, Hashable {
-      var region: String
-      var number: Int
-    }
+  @Test func filtersOnIDsFollowTheirOwnEqualityAndRelationshipsTheStoredID() throws {
     struct Caseless: Codable, Hashable {
       var text: String
 
       static func == (left: Self, right: Self) -> Bool { left.text.lowercased() == right.text.lowercased() }
       func hash(into hasher: inout Hasher) { hasher.combine(text.lowercased()) }
     }
-    struct Place<Key: Codable & Hashable & Sendable>: Entity {
-      static var entityName: String { "Place" }
-      static var rules: [Rule<Self>] { [.reference(\.parent, to: Self.self)] }
-      var id: Key
-      var parent: Key?
+    struct Place: Entity {
+      static var rules: [Rule<Self>] { [.reference(\.parent, to: Self.self), .reference(\.near, to: Self.self)] }
+      var id: Caseless
+      var parent: Caseless?
+      var near: [Caseless] = []
       var isOpen = true
     }
-    let code = Code(region: "N", number: 1)
-    let coded = try context(holding: [Place(id: code, parent: code)])
-    same(try coded.explain(Place<Code>.where(\.parent == code)).index, "parent")
-    same(try coded.ids(Place<Code>.where(\.isOpen).where(\.parent == code)), [code])
-
     let (upper, lower) = (Caseless(text: "B"), Caseless(text: "b"))
-    let caseless = try context(holding: [Place(id: upper, parent: upper)])
-    same(try caseless.count(Place<Caseless>.where(\.id == lower)), 1)
-    same(try caseless.count(Place<Caseless>.where(\.parent == lower)), 1)
+    let root = Place(id: upper, parent: upper, near: [upper])
+    let places = try context(holding: [root, Place(id: lower, parent: lower, near: [lower], isOpen: false)])
+    same(try places.count(Place.where(\.id == lower)), 2)
+    same(try places.count(Place.where(\.parent == lower)), 2)
+    same(try places.ids(Place.where(\.isOpen).where(\.parent == lower)).map(\.text), ["B"])
+    same(try places.children(of: [root], by: \Place.parent)[upper]?.map(\.id.text), ["B"])
+    same(try places.children(of: [root], by: \Place.near)[upper]?.map(\.id.text), ["B"])
   }
 }

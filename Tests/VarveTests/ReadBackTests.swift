@@ -56,7 +56,38 @@ private struct Percent: Entity {
     }
     let store = try ObjectStore.inMemory(entities: [Unread<Fresh>.self, Holder.self])
     expectError(.invalid, "var value") { try store.add(Unread<Fresh>(id: 1)) }
-    expectError(.invalid, "Unread<Fresh>", "var value") { try store.add(Holder()) }
+    expectError(.invalid, "Unread<Fresh>", "var value") { try store.add(Holder(parts: [Unread(id: 1)])) }
+  }
+
+  @Test func aFieldThatIsReadOnlyAtTimesOrOnlyExportedIsNoDrift() throws {
+    struct Versioned: Entity, Equatable {
+      var id = 1
+      var version = 2
+      var token = UUID()
+
+      init() {}
+
+      init(from decoder: any Decoder) throws {
+        let container = try decoder.container(keyedBy: CodingKeys.self)
+        (id, version) = (try container.decode(Int.self, forKey: .id), try container.decode(Int.self, forKey: .version))
+        if version >= 2 { token = try container.decode(UUID.self, forKey: .token) }
+      }
+    }
+    struct Exported: Entity, Equatable {
+      enum ExportKeys: CodingKey { case id, nonce }
+
+      var id = 1
+
+      func encode(to encoder: any Encoder) throws {
+        var container = encoder.container(keyedBy: ExportKeys.self)
+        try container.encode(id, forKey: .id)
+        try container.encode(UUID(), forKey: .nonce)
+      }
+    }
+    let (store, versioned) = (try ObjectStore.inMemory(entities: [Versioned.self, Exported.self]), Versioned())
+    try store.add(versioned, Exported())
+    expectEqual(try store.all(Versioned.self), [versioned])
+    expectEqual(try store.all(Exported.self), [Exported()])
   }
 
   @Test func aConstantMayBecomeAVariableAndBack() throws {

@@ -51,6 +51,25 @@ private func refusal(of context: ObjectContext) throws -> VarveError {
     expectEqual(denied.rule, "owner")
   }
 
+  @Test func aDeniedDeleteBlamesTheDeletesThatCascadedToIt() throws {
+    struct Kennel: Entity {
+      static var rules: [Rule<Self>] {
+        [.reference(\.owner, to: Owner.self, onDelete: .cascade), .reference(\.twin, to: Self.self)]
+      }
+      var id: Int
+      var owner: Int
+      var twin: Int?
+    }
+    let store = try ObjectStore.inMemory(entities: [Owner.self, Kennel.self])
+    try store.add(Owner(id: 1, email: "a"), Owner(id: 2, email: "b"))
+    try store.add(Kennel(id: 10, owner: 1), Kennel(id: 20, owner: 2, twin: 10))
+    let context = store.newContext()
+    try context.delete(Owner.self, id: 1)
+    let error = try refusal(of: context)
+    expectEqual(error.ids(of: Owner.self), [1])
+    expectEqual(error.ids(of: Kennel.self), [10, 20])
+  }
+
   @Test func aConflictBlamesEveryObject() throws {
     let store = try ObjectStore.inMemory(entities: [Note.self])
     try store.write { try $0.insert(contentsOf: (0..<40).map { Note(id: $0) }) }
@@ -78,6 +97,13 @@ private func refusal(of context: ObjectContext) throws -> VarveError {
       if number > 0 { try context.update(Note.self, id: 1) { $0.stars += 1 } }
       expectError(.invalid, "Note 1", "its own update") {
         try context.update(Note.self, id: 1) { _ in try meddle(context) }
+      }
+    }
+    let child = store.newContext().newChild()
+    expectError(.invalid, "its own update") {
+      try child.update(Note.self, id: 1) { _ in
+        try meddlers[0](child)
+        try child.save()
       }
     }
     try store.write { context in

@@ -65,8 +65,8 @@ extension ObjectContext {
     guard var object = try object(type, id: id, in: table, view: view) else {
       throw VarveError(.notFound, "There is no \(table.name) with id \(id) to update. It may have been deleted.")
     }
-    let edits = pendingTable(for: table)
-    let version = edits?.version ?? 0
+    let edits = pendingTable(for: table) ?? addPendingTable(for: table)
+    let version = edits.version
     try change(&object)
     guard try !hasMoved(id, in: table, since: edits, version: version) else {
       throw VarveError(
@@ -121,14 +121,12 @@ extension ObjectContext {
   }
 
   /// Whether the object was edited, or its edit saved or discarded, since its table's edits were as given.
-  private func hasMoved(_ id: some Encodable, in table: Table, since edits: PendingTable?, version: Int) throws -> Bool
-  {
+  private func hasMoved(_ id: some Encodable, in table: Table, since edits: PendingTable, version: Int) throws -> Bool {
     let present = pendingTable(for: table)
-    if present === edits, present?.version ?? 0 == version { return false }
+    if present === edits, edits.version == version { return false }
     let key = try makeKey(id)
-    if present !== edits, edits?.list.activeEdit(for: key) != nil { return true }
-    guard let present, let position = present.list.position(of: key) else { return false }
-    return present.list.edits[position].version > (present === edits ? version : 0)
+    if let position = edits.list.position(of: key), edits.list.edits[position].version > version { return true }
+    return present !== edits && (edits.list.activeEdit(for: key) != nil || present?.list.position(of: key) != nil)
   }
 
   private static func changedIDError<ID>(in table: Table, from old: ID, to new: ID) -> VarveError {

@@ -25,7 +25,7 @@ final class EntityModel: Sendable {
   let indexKeyspaceNames: [String]
   let definitionKey: String
   let defaultsKey: String
-  /// A field, at any depth, that is stored but gets a new value at every fetch.
+  /// A field, at any depth, that got a new value each time a made-up object was decoded. Real rows may not.
   let driftingField: (owner: String, name: String)?
 
   private static let cache: Locked<[ObjectIdentifier: EntityModel]> = Locked([:])

@@ -41,8 +41,6 @@ final class Term: Sendable {
 /// What a term demands of the key of its property.
 struct KeyCondition: Sendable {
   enum Strength: Comparable {
-    /// A struct that seems to compare field by field. That is relied on only for ids, which the store tells apart by key.
-    case onlyForIDs
     /// The term holds for no other key.
     case necessary
     /// The term holds for these keys and no others.
@@ -80,11 +78,10 @@ struct KeyCondition: Sendable {
     if let cases = PlainEnum.values(of: Value.self) {
       return points(cases.filter(values.contains), strength: .necessary)
     }
-    if valueClass.equalValuesShareKeys { return points(values, strength: .necessary) }
-    return EqualityProbe.isFieldwise(valueClass.type) ? points(values, strength: .onlyForIDs) : nil
+    return valueClass.equalValuesShareKeys ? points(values, strength: .necessary) : nil
   }
 
-  private static func points(_ values: some Sequence, strength: Strength) -> KeyCondition? {
+  static func points(_ values: some Sequence, strength: Strength) -> KeyCondition? {
     var intervals: [KeyInterval] = []
     for value in values {
       guard let key = key(of: value) else { return nil }

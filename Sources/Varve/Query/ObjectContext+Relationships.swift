@@ -30,7 +30,8 @@ extension ObjectContext {
     of parents: some Sequence<Parent>, by reference: KeyPath<Child, Parent.ID>, in query: ObjectQuery<Child> = Child.all
   ) throws -> [Parent.ID: [Child]] {
     try children(
-      of: Set(parents.map(\.id)), in: query, where: { .isIn(reference, $0) }, parent: { $0[keyPath: reference] })
+      of: Set(parents.map(\.id)), in: query, where: { .refers(reference, toAnyOf: $0) },
+      parent: { $0[keyPath: reference] })
   }
 
   /// The objects that refer to each of `parents` through an optional reference.
@@ -39,7 +40,8 @@ extension ObjectContext {
     in query: ObjectQuery<Child> = Child.all
   ) throws -> [Parent.ID: [Child]] {
     try children(
-      of: Set(parents.map(\.id)), in: query, where: { .isIn(reference, $0) }, parent: { $0[keyPath: reference] })
+      of: Set(parents.map(\.id)), in: query, where: { .refers(reference, toAnyOf: $0) },
+      parent: { $0[keyPath: reference] })
   }
 
   /// The objects that refer to each of `parents` through an array or a set.
@@ -47,7 +49,7 @@ extension ObjectContext {
     of parents: some Sequence<Parent>, by reference: KeyPath<Child, some Collection<Parent.ID> & Sendable>,
     in query: ObjectQuery<Child> = Child.all
   ) throws -> [Parent.ID: [Child]] {
-    try fetchEach(Set(parents.map(\.id))) { query.where(.contains(reference, $0)) }
+    try fetchEach(Set(parents.map(\.id))) { query.where(.refers(reference, amongOthersTo: $0)) }
   }
 
   private func objectsByID<E: Entity>(_ ids: [E.ID]) throws -> [E.ID: E] {
@@ -73,5 +75,25 @@ extension ObjectContext {
       for id in ids { results[id] = try QueryRun(query(id).request(for: source), source: source).objects(as: E.self) }
       return results
     }
+  }
+}
+
+// A reference names the object with the same key, whatever `==` its id's type has. So these can always use its index.
+extension ObjectFilter {
+  /// `Value` is `ID` or its optional, which has the same keys.
+  fileprivate static func refers<Value, ID: Hashable & Sendable>(_ keyPath: KeyPath<E, Value>, toAnyOf ids: Set<ID>)
+    -> Self
+  {
+    let keys = Set(ids.map(KeyCondition.key))
+    return Self(keyPath, keys: .points(ids, strength: .exact)) { keys.contains(KeyCondition.key(of: $0)) }
+  }
+
+  fileprivate static func refers<IDs: Collection & Sendable>(_ keyPath: KeyPath<E, IDs>, amongOthersTo id: IDs.Element)
+    -> Self
+  {
+    var condition = ValueClass(IDs.self).element == nil ? nil : KeyCondition.points([id], strength: .exact)
+    condition?.isOnElement = true
+    let key = KeyCondition.key(of: id)
+    return Self(keyPath, keys: condition) { $0.contains { KeyCondition.key(of: $0) == key } }
   }
 }

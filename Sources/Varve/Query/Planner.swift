@@ -223,10 +223,9 @@ final class Planner {
   /// The keys that the filter allows for a column, and how many of its conditions those settle.
   private func intervals(for column: Column, in index: TableIndex?) -> ([KeyInterval], exactCount: Int)? {
     let isOnElement = index?.definition.eachElement ?? false
-    let holdsIDs = index == nil || index?.stored.reference != nil
     var result: ([KeyInterval], exactCount: Int)?
     for constraint in constraints where constraint.keys.isOnElement == isOnElement {
-      guard holdsIDs || constraint.keys.strength != .onlyForIDs, constraint.column.isSame(as: column) else { continue }
+      guard constraint.column.isSame(as: column) else { continue }
       let intervals = result?.0.intersection(constraint.keys.intervals) ?? constraint.keys.intervals
       result = (intervals, (result?.exactCount ?? 0) + (constraint.keys.strength == .exact ? 1 : 0))
       // Two conditions on elements may be met by different elements.

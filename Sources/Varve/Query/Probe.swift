@@ -75,7 +75,7 @@ enum Probe {
   }
 
   /// Distinct values of the type, in stored form. None is so large that arithmetic in `init(from:)` would trap.
-  static func trialValues<Value>(of type: Value.Type) -> [StoredValue] {
+  private static func trialValues<Value>(of type: Value.Type) -> [StoredValue] {
     guard let decodable = TypeTraits.of(type).pointee.decodable else { return [] }
     let unusual: [StoredValue] =
       switch ValueClass(type).family {

@@ -118,7 +118,7 @@ struct Deletion {
             .brokenReference,
             "\(target.describe(key)) cannot be deleted, because the \(link.fieldName) of some \(link.sourceName) refers "
               + "to it. Open the store with \(link.sourceName) among its entities, so that its delete rule can run."
-          ).blaming([culprit(deletedAt: key, in: target)], rule: link.fieldName)
+          ).blaming(try causes(ofDeleting: key, in: target), rule: link.fieldName)
         }
         continue
       }
@@ -127,13 +127,27 @@ struct Deletion {
           .brokenReference,
           "\(target.describe(key)) cannot be deleted, because the \(link.fieldName) of \(table.describe(referrer)) "
             + "refers to it. Change or delete that first, or revert the delete."
-        ).blaming([culprit(deletedAt: key, in: target), table.culprit(at: referrer, in: view)], rule: link.fieldName)
+        ).blaming(
+          try causes(ofDeleting: key, in: target) + [table.culprit(at: referrer, in: view)], rule: link.fieldName)
       }
     }
   }
 
-  private func culprit(deletedAt key: Bytes, in table: Table) -> Culprit? {
-    guard let list = batch.parts.first(where: { $0.table === table })?.list else { return nil }
-    return list.position(of: key).map { table.culprit(id: list.ids[$0]) }
+  /// A deleted object, and those whose deletes cascade to it.
+  private func causes(ofDeleting key: Bytes, in table: Table) throws -> [Culprit?] {
+    var (culprits, seen): ([Culprit?], Set<[Int]>) = ([], [])
+    var unvisited = [(entity: table.name, key: Array(key))]
+    while let (entity, key) = unvisited.popLast() {
+      guard let part = batch.parts.first(where: { $0.table.name == entity }),
+        let position = key.withUnsafeBytes(part.list.position), case let edit = part.list.edits[position],
+        edit.state != .none, edit.row == nil, seen.insert([part.table.slot, position]).inserted
+      else { continue }
+      culprits.append(part.table.culprit(id: part.list.ids[position]))
+      for link in database.links where link.onDelete == .cascade && link.sourceName == entity {
+        guard let base = edit.base, let index = link.source?.index else { continue }
+        unvisited += try index.definition.keys(ofRow: Array(base)).map { (link.targetName, $0) }
+      }
+    }
+    return culprits
   }
 }

@@ -18,7 +18,8 @@ extension VarveError {
 
   /// The ids of the objects of a type that made a save fail, so that you can mend or revert them and save the rest.
   ///
-  /// A unique rule gives both objects, a denied delete both ends of the reference, and a conflict all that conflict.
+  /// A unique rule gives both objects, and a conflict all that conflict. A denied delete gives both ends of the
+  /// reference, and the deletes that cascaded to it.
   public func ids<E: Entity>(of type: E.Type) -> [E.ID] {
     (details as? Details)?.culprits.compactMap { $0.type == type ? $0.id as? E.ID : nil } ?? []
   }

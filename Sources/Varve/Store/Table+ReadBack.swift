@@ -5,7 +5,15 @@ extension Table {
   func requireReadable<E: Entity>(_ row: Bytes, as type: E.Type, id: E.ID) throws {
     let hasSameID: Bool
     do { hasSameID = try codec.decode(type, from: row).id == id } catch { throw unreadable(id: id, because: error) }
-    guard hasSameID, model.driftingField == nil else { throw drift(of: hasSameID ? model.driftingField : nil) }
+    guard hasSameID else { throw drift(of: (name, "id")) }
+    if let field = model.driftingField, try drifts(row) { throw drift(of: field) }
+  }
+
+  /// Whether two decodings differ, and not only because the type's encoder is unsteady.
+  private func drifts(_ row: Bytes) throws -> Bool {
+    let object = try decodeAny(row)
+    let encoded = try codec.encode(object)
+    return try encoded == codec.encode(object) && encoded != reencode(row)
   }
 
   private func unreadable(id: any Sendable, because error: any Error) -> VarveError {
@@ -13,9 +21,8 @@ extension Table {
       .blaming([culprit(id: id)])
   }
 
-  /// Nil stands for the id.
-  private func drift(of field: (owner: String, name: String)?) -> VarveError {
-    let (owner, name) = field ?? (name, "id")
+  private func drift(of field: (owner: String, name: String)) -> VarveError {
+    let (owner, name) = field
     return VarveError(
       .invalid,
       "\(owner) gets a different \(name) each time it is decoded. Codable skips a `let` with an initial value, "

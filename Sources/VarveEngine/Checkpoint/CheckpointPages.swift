@@ -31,6 +31,9 @@ final class CheckpointPages: @unchecked Sendable {
   /// The whole index as of the checkpoint, once a page has failed.
   private var replayed: IndexWriter?
   private let failures: Atomic<Int> = Atomic(0)
+  /// Pages that something links to, and that have not been read well.
+  private let unreadCount: Atomic<Int> = Atomic(0)
+  private let largestSeenBytes: Atomic<Int> = Atomic(0)
 
   init?(_ file: StoreFile, header: CheckpointHeader, manifest: Manifest, log: StoreFile) {
     unitCount = header.manifestOffset / header.unitBytes
@@ -44,6 +47,7 @@ final class CheckpointPages: @unchecked Sendable {
     editor = TreeEditor(pageBytes: header.unitBytes, birth: 0)
     for (slot, tree) in manifest.trees.enumerated() where !tree.root.isNone {
       guard claim(tree.root, for: Self.rootMark | UInt32(slot)) else { return nil }
+      unreadCount.wrappingAdd(1, ordering: .relaxed)
     }
   }
 
@@ -51,6 +55,10 @@ final class CheckpointPages: @unchecked Sendable {
 
   var source: PageSource { PageSource(loaded: loaded, loader: .passUnretained(self)) }
   var failedPageCount: Int { failures.load(ordering: .relaxed) }
+  /// Nil until every page has been read.
+  var largestRecordBytes: Int? {
+    unreadCount.load(ordering: .acquiring) == 0 ? largestSeenBytes.load(ordering: .relaxed) : nil
+  }
   var allocatedBytes: Int { lock.withLock { editor.arena.allocatedBytes + 12 * unitCount } }
 
   func load(_ ref: PageRef) throws -> Page {
@@ -114,6 +122,11 @@ final class CheckpointPages: @unchecked Sendable {
   /// Checks an image that has just been read, and frees it if it fails.
   private func accept(_ page: Page, for ref: PageRef) -> Bool {
     if page.acceptImage(for: ref, checkpointID: header.id), page.isLeaf || claimChildren(of: page, number: ref.number) {
+      if page.isLeaf {
+        largestSeenBytes.max((0..<page.count).reduce(0) { max($0, page.location($1).size) }, ordering: .relaxed)
+      }
+      // An inner page has one child more than its count.
+      unreadCount.wrappingAdd(page.isLeaf ? -1 : page.count, ordering: .releasing)
       return true
     }
     editor.arena.release(page, sizeClass: ref.sizeClass)
@@ -171,7 +184,13 @@ final class CheckpointPages: @unchecked Sendable {
   private func replay() throws -> IndexWriter {
     if let replayed { return replayed }
     let index = IndexWriter(pageBytes: header.unitBytes)
-    _ = try index.replay(log, salt: header.logSalt, from: LogPosition(), upTo: logEnd)
+    let reader = FrameReader(log, salt: header.logSalt, limit: logEnd)
+    var position = LogPosition()
+    while position.end < logEnd {
+      let frame = try reader.requireFrame(after: position)
+      try index.apply(frame.payload, at: frame.payloadOffset, of: log)
+      position = frame.position
+    }
     replayed = index
     return index
   }

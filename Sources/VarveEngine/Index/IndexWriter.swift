@@ -14,6 +14,7 @@ final class IndexWriter {
   @exclusivity(unchecked) var totals: ValueTotals = ValueTotals()
 
   @exclusivity(unchecked) private var batch: ChangeBatch = ChangeBatch()
+  @exclusivity(unchecked) private var largestPutBytes: Int = 0
   /// A smaller tree stays in the processor's caches, where looking ahead would only cost.
   private let scoutFloorBytes: Int
 
@@ -38,18 +39,6 @@ final class IndexWriter {
     try add(records, at: offset, of: file)
     scout()
     try applyBatch(of: file)
-  }
-
-  /// Applies a stretch of the log that is known to be whole, and returns its end.
-  func replay(_ log: StoreFile, salt: UInt64, from start: LogPosition, upTo end: Int) throws -> LogPosition {
-    let reader = FrameReader(log, salt: salt, limit: end)
-    var position = start
-    while position.end < end {
-      let frame = try reader.requireFrame(after: position)
-      try apply(frame.payload, at: frame.payloadOffset, of: log)
-      position = frame.position
-    }
-    return position
   }
 
   /// The first step of `apply`. It leaves the last few records in the batch, so their bytes must stay as they are.
@@ -108,6 +97,13 @@ final class IndexWriter {
     trees[slot].sideHash = table.map { .passUnretained($0) }
   }
 
+  /// At least the size of any live record, or nil while some page is still in the checkpoint.
+  @inline(__always)
+  var largestRecordBytes: Int? {
+    guard let loader = editor.source.loader else { return largestPutBytes }
+    return loader._withUnsafeGuaranteedRef { $0.largestRecordBytes }.map { max($0, largestPutBytes) }
+  }
+
   /// The slot for the next keyspace.
   var vacantSlot: Int { trees.elements.firstIndex { $0.stamp == 0 } ?? trees.count }
 
@@ -125,6 +121,7 @@ final class IndexWriter {
     if record.kind.isPut, isOccupied(record.slot), record.kind != .putWithDictionary || hasDictionary(for: record) {
       markChanged(record)
       try editor.put(record.key, location, in: &trees[record.slot], along: trail)
+      largestPutBytes = max(largestPutBytes, record.bytes.count)
       totals.plainBytes &+= record.plainCount
       totals.storedBytes &+= record.value.count
     } else if try !applyRare(record, at: location) {

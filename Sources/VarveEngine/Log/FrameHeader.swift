@@ -47,16 +47,21 @@ struct FrameHeader {
     at.set(u32: crc, 44)
   }
 
-  /// For a header that is known to be good.
-  static func payloadCount(at header: UnsafeRawPointer) -> Int { Int(header.u32(4)) }
-
   /// Nil unless the `byteCount` bytes are a header that was written for this file and offset.
   static func decode(_ at: UnsafeRawPointer, salt: UInt64, offset: Int) -> FrameHeader? {
     guard at.u8(0) == marker.0, at.u8(1) == marker.1,
       at.u32(44) == Bytes(start: at, count: 44).crc(seed: crcSeed(salt, offset))
     else { return nil }
-    return FrameHeader(
-      kind: at.u8(2), flags: at.u8(3), payloadCount: payloadCount(at: at), commit: at.u64(8),
+    return FrameHeader(trusting: at)
+  }
+}
+
+extension FrameHeader {
+  /// Reads bytes that are known to be a header.
+  @inline(__always)
+  init(trusting at: UnsafeRawPointer) {
+    self.init(
+      kind: at.u8(2), flags: at.u8(3), payloadCount: Int(at.u32(4)), commit: at.u64(8),
       microseconds: Int64(bitPattern: at.u64(16)), durableEnd: Int(clamping: at.u64(24)), nonce: at.u32(32),
       previousCRC: at.u32(36), payloadCRC: at.u32(40), crc: at.u32(44))
   }

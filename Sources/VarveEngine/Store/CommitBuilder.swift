@@ -70,7 +70,9 @@ final class CommitBuilder {
 
   /// Whether the commit could go to the backlog. Ask once.
   @inline(__always)
-  var mayDeferIndex: Bool { appliedCount == 0 && !log.hasFragment && backlog.admits(frameOf: log.frame.count) }
+  var mayDeferIndex: Bool {
+    appliedCount == 0 && !log.hasFragment && backlog.admits(frameOf: log.frame.count, to: index)
+  }
 
   /// Writes the records gathered so far. The last frame makes the commit.
   @inline(never)

@@ -85,7 +85,7 @@ final class Engine: @unchecked Sendable {
     var outcome = Outcome(byteCount: end - start)
     if defersIndex {
       generation.syncer.noteWritten(end: end)
-      versions.publishBacklog(endingAt: end)
+      versions.tip.publishBacklog(of: generation.builder)
       return outcome
     }
     outcome.retiredBytes = maintenance.pacer.cost(of: generation.builder.index.editor.retired.elements)
@@ -160,7 +160,7 @@ final class Engine: @unchecked Sendable {
     if let ticket = generation.syncer.outstandingTicket {
       try? generation.syncer.wait(for: ticket, publishingTo: versions)
     }
-    try publishBacklog()
+    try indexBacklog()
     let index = generation.builder.index
     guard (try? generation.syncer.checkHealth()) != nil, slot < index.trees.count,
       sideHashDemand.wouldServe(index.trees[slot]),
@@ -189,7 +189,7 @@ final class Engine: @unchecked Sendable {
     if writeLock.tryLock() {
       defer { writeLock.unlock() }
       versions.unpin(version)
-      try publishBacklog()
+      try indexBacklog()
       version = try versions.pin()
       // The backlog may lie beneath a commit that awaits its sync.
       guard version.takeUnretainedValue().hasBacklog else { return version }
@@ -198,7 +198,7 @@ final class Engine: @unchecked Sendable {
   }
 
   /// Call with the write lock held, between commits.
-  private func publishBacklog() throws {
+  private func indexBacklog() throws {
     guard let generation, !generation.builder.backlog.isEmpty else { return }
     versions.reclaim(into: generation.builder.index)
     do { try generation.builder.updateIndex() } catch {
@@ -246,7 +246,7 @@ final class Engine: @unchecked Sendable {
     let wasClosed = writeLock.withLock {
       defer { isClosing = true }
       // Only the checkpoint gains by this, and the next open replays what that lacks.
-      try? publishBacklog()
+      try? indexBacklog()
       return isClosing
     }
     if wasClosed { return }

@@ -10,7 +10,7 @@ package struct StoreView: @unchecked Sendable {
   /// The file's bytes as far as they are mapped, and never past `writtenEnd`.
   var mapped: Bytes
   var writtenEnd: Int
-  /// A transaction's frame that is not written yet, which will lie at `writtenEnd`.
+  /// What lies at `writtenEnd`, or will: a backlog, or a transaction's frame that is not written yet.
   var unwritten: Bytes = .empty
   package var commitNumber: UInt64
 

@@ -11,6 +11,8 @@ final class Version: @unchecked Sendable {
   let isOrphan: Atomic<Bool> = Atomic(false)
   /// Where the acknowledged commits end that came after it and that no published version has, or 0.
   let backlogEnd: Atomic<Int> = Atomic(0)
+  /// Those commits. It is set before `backlogEnd`.
+  @exclusivity(unchecked) private var backlogFrames: BacklogFrames?
 
   @exclusivity(unchecked) private(set) var trees: RawList<Tree> = RawList()
   @exclusivity(unchecked) private(set) var catalog: Catalog = .initial
@@ -48,7 +50,7 @@ final class Version: @unchecked Sendable {
     serial = source.builder.index.editor.birth
     source.builder.index.editor.birth &+= 1
     source.builder.backlog.clear()
-    backlogEnd.store(0, ordering: .relaxed)
+    if hasBacklog { forgetBacklog() }
     let old = view
     view = source.draftView()
     view.trees = trees.elements
@@ -63,18 +65,29 @@ final class Version: @unchecked Sendable {
     sumTrees()
   }
 
-  /// Becomes `base` with its backlog, read from the file into pages of its own. Any thread may do that at any time.
+  /// Shows readers the commits that have joined the builder's backlog. For the newest version, once it is published.
+  @inline(__always)
+  func publishBacklog(of builder: CommitBuilder) {
+    if !hasBacklog { backlogFrames = builder.backlog.frames }
+    backlogEnd.store(builder.log.committed.end, ordering: .sequentiallyConsistent)
+  }
+
+  /// Becomes `base` with its backlog. Any thread may do that at any time, and it does not touch the file, which may
+  /// have lost those bytes to a failed sync.
   func branch(from base: RetainedSnapshot, pageBytes: Int) throws {
-    let (file, end) = (base.generation.file, base.version.backlogEnd.load(ordering: .acquiring))
-    let index = IndexWriter(branching: base.version, pageBytes: pageBytes)
-    position = try index.replay(file, salt: base.generation.header.salt, from: base.version.position, upTo: end)
+    guard let frames = base.version.backlogFrames else { preconditionFailure("a backlog's end without its frames") }
+    let (count, index, end) = try frames.branch(of: base, pageBytes: pageBytes)
     trees.assign(index.trees.elements)
-    (catalog, totals, arenaBytes) = (index.catalog, index.totals, base.version.arenaBytes)
+    (catalog, totals, position, arenaBytes) = (index.catalog, index.totals, end, base.version.arenaBytes)
     view = base.view
-    (view.trees, view.writtenEnd, view.commitNumber) = (trees.elements, end, position.commit)
-    backlogEnd.store(0, ordering: .relaxed)
+    (view.trees, view.unwritten, view.commitNumber) = (trees.elements, frames.bytes(count: count), end.commit)
     branch = (base, index)
     sumTrees()
+  }
+
+  private func forgetBacklog() {
+    backlogEnd.store(0, ordering: .relaxed)
+    backlogFrames = nil
   }
 
   @inline(__always)
@@ -107,6 +120,7 @@ final class Version: @unchecked Sendable {
     generation = nil
     mapping = nil
     branch = nil
+    forgetBacklog()
     catalog = .initial
     retired.removeAll(keepingAtMost: 0)
   }

@@ -86,12 +86,6 @@ final class VersionList: @unchecked Sendable {
   /// Whether no version awaits a sync.
   var isTipPublished: Bool { current.load(ordering: .acquiring)?.toOpaque() == live[live.count - 1].toOpaque() }
 
-  /// Shows readers a commit that has joined the backlog.
-  @inline(__always)
-  func publishBacklog(endingAt end: Int) {
-    live[live.count - 1]._withUnsafeGuaranteedRef { $0.backlogEnd.store(end, ordering: .sequentiallyConsistent) }
-  }
-
   /// Adds a version for the commit that has just been written.
   func append(capturing generation: Generation) -> Unmanaged<Version> {
     if live.count > 0 {
