@@ -72,7 +72,7 @@ final class ByteWorkload {
     let client = try Client(store, model.records)
     if run.wants(get) {
       let count = run.operations(min(400_000, max(100_000, model.count / 2)))
-      _ = try client.get(SeededGenerator.indices(count / 3, in: 0..<model.count, seed: 1))
+      _ = try client.get(SeededGenerator.indices(max(count / 3, model.count / 8), in: 0..<model.count, seed: 1))
       try measureGets(get, client, SeededGenerator.indices(count, in: 0..<model.count, seed: 2))
     }
     if run.wants(scan) {
