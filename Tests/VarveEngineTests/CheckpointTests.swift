@@ -81,7 +81,7 @@ import Testing
     try twin.open(options).put("twin", "1")
     try #require(size(of: folder.store) == size(of: twin.store))
     try edit(folder.checkpoint) { $0 = try bytes(of: twin.checkpoint) }
-    #expect(try folder.open(options).keys(.from("l")) == ["mine"])
+    #expect(try folder.open(options).text("mine") == "1")
   }
 
   @Test func aCheckpointIsNoMoreReadableThanItsStore() throws {
