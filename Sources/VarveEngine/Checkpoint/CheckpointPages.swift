@@ -25,6 +25,8 @@ final class CheckpointPages: @unchecked Sendable {
   /// rules out cycles and shared pages.
   private let parents: UnsafeMutablePointer<UInt32>
   private let lock: Lock = Lock()
+  /// Held while waiting for `lock`, or a scan that loads page after page would retake that before a waiter wakes.
+  private let turnstile: Lock = Lock()
   @exclusivity(unchecked) private var editor: TreeEditor
   @exclusivity(unchecked) private var window: ByteList = ByteList()
   private var missCount: Int = 0
@@ -45,6 +47,8 @@ final class CheckpointPages: @unchecked Sendable {
     loaded = tables.assumingMemoryBound(to: Atomic<UInt>.self)
     parents = (tables + 8 * unitCount).assumingMemoryBound(to: UInt32.self)
     editor = TreeEditor(pageBytes: header.unitBytes, birth: 0)
+    // Memory is first touched under the lock, for which readers and the writer may be waiting.
+    editor.arena.wantsHugePages = false
     for (slot, tree) in manifest.trees.enumerated() where !tree.root.isNone {
       guard claim(tree.root, for: Self.rootMark | UInt32(slot)) else { return nil }
       unreadCount.wrappingAdd(1, ordering: .relaxed)
@@ -62,7 +66,7 @@ final class CheckpointPages: @unchecked Sendable {
   var allocatedBytes: Int { lock.withLock { editor.arena.allocatedBytes + 12 * unitCount } }
 
   func load(_ ref: PageRef) throws -> Page {
-    lock.lock()
+    turnstile.withLock { lock.lock() }
     defer { lock.unlock() }
     if let page = source.resident(ref) { return page }
     missCount += 1

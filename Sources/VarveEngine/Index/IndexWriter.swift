@@ -43,6 +43,7 @@ final class IndexWriter {
 
   /// The first step of `apply`. It leaves the last few records in the batch, so their bytes must stay as they are.
   func add(_ records: Bytes, at offset: Int, of file: StoreFile) throws {
+    editor.arena.wantsHugePages = records.count >= 4096
     var done = 0
     while done < records.count {
       guard let record = Record(parsing: records.dropping(done)) else {

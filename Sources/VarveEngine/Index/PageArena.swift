@@ -6,6 +6,8 @@ struct PageArena: ~Copyable {
   private static var largestChunk: Int { 2 << 20 }
 
   private(set) var allocatedBytes: Int = 0
+  /// A huge page is zeroed in one go, which can take milliseconds. That suits bulk work, but not a small commit.
+  var wantsHugePages: Bool = true
   private var chunks: RawList<UnsafeMutableRawPointer> = RawList()
   private var unused: Bytes = .empty
   /// By size class. A stack, so that the page reused is the one most likely to be in a cache.
@@ -45,8 +47,8 @@ struct PageArena: ~Copyable {
   }
 
   private mutating func addChunk() {
-    let size = allocatedBytes >= Self.largestChunk / 2 ? Self.largestChunk : max(8 << 10, allocatedBytes)
-    let isHuge = size == Self.largestChunk
+    let isHuge = wantsHugePages && allocatedBytes >= Self.largestChunk / 2
+    let size = isHuge ? Self.largestChunk : min(max(8 << 10, allocatedBytes), Self.largestChunk / 2)
     let chunk = UnsafeMutableRawPointer.allocate(byteCount: size, alignment: isHuge ? size : 64)
     if isHuge { varve_advise_huge(chunk, size) }
     chunks.append(chunk)

@@ -115,6 +115,9 @@ struct Recovery {
       frame = try reader.requireFrame(after: position)
     }
     isApplying = true
+    // The first commit may be a rewrite's, whose pages should come out as that made them.
+    index.editor.leavesRoom = position.end == FileHeader.logStart
+    defer { index.editor.leavesRoom = false }
     while true {
       try index.apply(frame.payload, at: frame.payloadOffset, of: file)
       claimedEnd = max(claimedEnd, frame.header.durableEnd)
