@@ -74,6 +74,8 @@ package struct Tuning: Sendable {
   package var checkpointFloorBytes: Int = 256 << 10
   /// How far the log may run past the checkpoint, or half the index's size if that is more.
   package var checkpointTailBytes: Int = 32 << 20
+  /// The fewest pages that are read from a checkpoint one by one before others are read ahead.
+  package var preloadFloorMisses: Int = 16
   /// A smaller tree stays in the processor's caches, where a side hash would save little.
   package var sideHashFloorKeys: Int = 32 << 10
   /// The most that buffered commits may run ahead of the index, and so the most that a reader has to catch up.
@@ -95,6 +97,7 @@ package struct Tuning: Sendable {
     tuning.compactionSlackBytes = 2048
     tuning.checkpointFloorBytes = 256
     tuning.checkpointTailBytes = 1024
+    tuning.preloadFloorMisses = 3
     tuning.sideHashFloorKeys = 8
     tuning.backlogBytes = 1280
     tuning.quietCommits = 0

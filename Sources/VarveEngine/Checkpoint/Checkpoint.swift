@@ -15,7 +15,7 @@ struct Checkpoint {
       let manifest = try? Self.readManifest(header, from: file),
       (try? log.holds(manifest.position, salt: logHeader.salt)) == true,
       let dictionaries = try? Self.readDictionaries(of: manifest, from: log),
-      let pages = CheckpointPages(file, header: header, manifest: manifest, log: log)
+      let pages = CheckpointPages(file, header: header, manifest: manifest, log: log, tuning: options.tuning)
     else { return nil }
     self.file = file
     self.header = header

@@ -1,5 +1,5 @@
-// Loads a checkpoint's pages into memory as reads first need them, each checked once. They are read, not mapped, so a
-// file that is cut or overwritten later can do no harm.
+// Loads a checkpoint's pages into memory, each checked once: as reads first need them and, once many have been needed,
+// ahead of that. They are read, not mapped, so a file that is cut or overwritten later can do no harm.
 //
 // A page that fails is rebuilt from the log. It stands for one range of keys as of the checkpoint's commit, the same
 // for every snapshot that still reaches it, so the replacement serves them all and no caller needs to know.
@@ -7,19 +7,27 @@
 import CVarve
 import Synchronization
 
-// Unchecked: `loaded` is atomic, and `lock` guards the rest.
+// Unchecked: `loaded` is atomic, `preloading` belongs to the holder of the job lock, and `lock` guards the rest.
 final class CheckpointPages: @unchecked Sendable {
+  /// Its own reader and memory let preloading do the slow part with no lock held.
+  private struct Preloading: ~Copyable {
+    var reader: PageReader
+    var arena: PageArena = PageArena()
+  }
+
   private static var rootMark: UInt32 { 1 << 31 }
   /// Leaves room under a cursor's limit for the tree to grow.
   private static var depthLimit: Int { 24 }
   /// How far from a wanted page its siblings are read with it.
   private static var reachUnits: Int { 64 }
+  private static var familiesPerStep: Int { 16 }
 
-  private let file: StoreFile
   private let log: StoreFile
   private let header: CheckpointHeader
   private let logEnd: Int
   private let unitCount: Int
+  /// A program that has asked for this many pages one by one is likely to want most of them.
+  private let manyMisses: Int
   private let loaded: UnsafeMutablePointer<Atomic<UInt>>
   /// By page number: the parent's number, `rootMark` with the slot, or 0 if nothing links to it yet. One parent each
   /// rules out cycles and shared pages.
@@ -28,8 +36,16 @@ final class CheckpointPages: @unchecked Sendable {
   /// Held while waiting for `lock`, or a scan that loads page after page would retake that before a waiter wakes.
   private let turnstile: Lock = Lock()
   @exclusivity(unchecked) private var editor: TreeEditor
-  @exclusivity(unchecked) private var window: ByteList = ByteList()
+  @exclusivity(unchecked) private var reader: PageReader
   private var missCount: Int = 0
+  /// The entry in `parents` of the page that was last asked for.
+  private var missedParent: UInt32 = 0
+  @exclusivity(unchecked) private var preloading: Preloading
+  private var preloadedBytes: Int = 0
+  private let preloadDue: Atomic<Bool> = Atomic(false)
+  /// What preloading has yet to look at: the roots, and loaded inner pages. Those are never reused, as leaves are.
+  private var unvisitedRoots: [PageRef] = []
+  private var unvisitedParents: [Page] = []
   /// The whole index as of the checkpoint, once a page has failed.
   private var replayed: IndexWriter?
   private let failures: Atomic<Int> = Atomic(0)
@@ -37,10 +53,12 @@ final class CheckpointPages: @unchecked Sendable {
   private let unreadCount: Atomic<Int> = Atomic(0)
   private let largestSeenBytes: Atomic<Int> = Atomic(0)
 
-  init?(_ file: StoreFile, header: CheckpointHeader, manifest: Manifest, log: StoreFile) {
+  init?(_ file: StoreFile, header: CheckpointHeader, manifest: Manifest, log: StoreFile, tuning: Tuning) {
     unitCount = header.manifestOffset / header.unitBytes
     guard let tables = varve_allocate_zeroed(12 * unitCount) else { return nil }
-    self.file = file
+    reader = PageReader(file, header: header)
+    preloading = Preloading(reader: PageReader(file, header: header))
+    manyMisses = tuning.preloadFloorMisses + unitCount / 256
     self.log = log
     self.header = header
     logEnd = manifest.position.end
@@ -52,6 +70,7 @@ final class CheckpointPages: @unchecked Sendable {
     for (slot, tree) in manifest.trees.enumerated() where !tree.root.isNone {
       guard claim(tree.root, for: Self.rootMark | UInt32(slot)) else { return nil }
       unreadCount.wrappingAdd(1, ordering: .relaxed)
+      unvisitedRoots.append(tree.root)
     }
   }
 
@@ -63,24 +82,56 @@ final class CheckpointPages: @unchecked Sendable {
   var largestRecordBytes: Int? {
     unreadCount.load(ordering: .acquiring) == 0 ? largestSeenBytes.load(ordering: .relaxed) : nil
   }
-  var allocatedBytes: Int { lock.withLock { editor.arena.allocatedBytes + 12 * unitCount } }
+  var allocatedBytes: Int { lock.withLock { editor.arena.allocatedBytes + preloadedBytes + 12 * unitCount } }
+  var isPreloadDue: Bool { preloadDue.load(ordering: .sequentiallyConsistent) }
 
   func load(_ ref: PageRef) throws -> Page {
-    turnstile.withLock { lock.lock() }
-    defer { lock.unlock() }
-    if let page = source.resident(ref) { return page }
-    missCount += 1
-    // A program that has asked for this many pages one by one is likely to want most of them.
-    if missCount > 16 + unitCount / 256 {
-      loadSiblings(of: ref)
+    try withTurn {
       if let page = source.resident(ref) { return page }
+      missCount += 1
+      if missCount == manyMisses { preloadDue.store(true, ordering: .sequentiallyConsistent) }
+      // Once preloading is under way, only a scan, which asks twice in a row under one parent, waits for more pages.
+      if missCount > manyMisses, preloadedBytes == 0 || missedParent == parents[ref.number] { loadSiblings(of: ref) }
+      missedParent = parents[ref.number]
+      if let page = source.resident(ref) { return page }
+      if let page = reader.read(ref, into: &editor.arena) {
+        if adopt(page, for: ref) { return page }
+        editor.arena.release(page, sizeClass: ref.sizeClass)
+      }
+      let page = try rebuild(ref.number)
+      loaded[ref.number].store(UInt(bitPattern: page.start), ordering: .releasing)
+      return page
     }
-    let page = try read(ref) ?? rebuild(ref.number)
-    loaded[ref.number].store(UInt(bitPattern: page.start), ordering: .releasing)
-    return page
   }
 
-  /// Loads a page with those of its siblings that lie near it, in one read. One that fails is left for `load`.
+  /// Loads some pages that nobody has asked for yet. One that fails is left for `load`. Call with the job lock held.
+  func preloadSome() {
+    for _ in 0..<Self.familiesPerStep {
+      guard let family = withTurn(takeUnvisitedFamily) else { return }
+      let pages = preloading.reader.read(family.filter { source.resident($0) == nil }, into: &preloading.arena)
+      withTurn {
+        for (ref, page) in pages where !adopt(page, for: ref) {
+          preloading.arena.release(page, sizeClass: ref.sizeClass)
+        }
+        preloadedBytes = preloading.arena.allocatedBytes
+      }
+    }
+  }
+
+  private func withTurn<Result>(_ body: () throws -> Result) rethrows -> Result {
+    turnstile.withLock { lock.lock() }
+    defer { lock.unlock() }
+    return try body()
+  }
+
+  private func takeUnvisitedFamily() -> [PageRef]? {
+    if let parent = unvisitedParents.popLast() { return (0...parent.count).map(parent.child) }
+    if let root = unvisitedRoots.popLast() { return [root] }
+    preloadDue.store(false, ordering: .sequentiallyConsistent)
+    return nil
+  }
+
+  /// Loads a page with those of its siblings that lie near it. One that fails is left for `load`.
   private func loadSiblings(of ref: PageRef) {
     guard parents[ref.number] & Self.rootMark == 0, let parent = resident(number: Int(parents[ref.number])) else {
       return
@@ -88,24 +139,12 @@ final class CheckpointPages: @unchecked Sendable {
     let siblings = (0...parent.count).map(parent.child).filter {
       abs($0.number - ref.number) <= Self.reachUnits && source.resident($0) == nil
     }
-    guard let start = siblings.map({ extent(of: $0).lowerBound }).min(),
-      let end = siblings.map({ extent(of: $0).upperBound }).max(),
-      let count = try? file.read(into: window.reserve(end - start), upTo: end - start, at: start)
-    else { return }
-    for sibling in siblings where extent(of: sibling).upperBound <= start + count {
-      let extent = extent(of: sibling)
-      let page = editor.arena.allocate(sizeClass: sibling.sizeClass)
-      page.start.copyMemory(from: window.start + (extent.lowerBound - start), byteCount: extent.count)
-      if accept(page, for: sibling) { loaded[sibling.number].store(UInt(bitPattern: page.start), ordering: .releasing) }
+    for (sibling, page) in reader.read(siblings, into: &editor.arena) where !adopt(page, for: sibling) {
+      editor.arena.release(page, sizeClass: sibling.sizeClass)
     }
   }
 
   private func resident(number: Int) -> Page? { source.resident(PageRef(number: number, sizeClass: 0, crc: 0)) }
-
-  private func extent(of ref: PageRef) -> Range<Int> {
-    let start = ref.number * header.unitBytes
-    return start..<start + Page.bytes(inClass: ref.sizeClass)
-  }
 
   private func claim(_ ref: PageRef, for parent: UInt32) -> Bool {
     guard ref.isInFile, ref.sizeClass < Page.classCount, (1..<unitCount).contains(ref.number), parents[ref.number] == 0
@@ -114,27 +153,20 @@ final class CheckpointPages: @unchecked Sendable {
     return true
   }
 
-  private func read(_ ref: PageRef) -> Page? {
-    let (page, extent) = (editor.arena.allocate(sizeClass: ref.sizeClass), extent(of: ref))
-    guard (try? file.read(into: page.start, upTo: extent.count, at: extent.lowerBound)) == extent.count else {
-      editor.arena.release(page, sizeClass: ref.sizeClass)
-      return nil
+  /// Shows readers an intact page, unless another thread got there first or its links are wrong.
+  private func adopt(_ page: Page, for ref: PageRef) -> Bool {
+    guard source.resident(ref) == nil, page.isLeaf || claimChildren(of: page, number: ref.number) else { return false }
+    if page.isLeaf {
+      largestSeenBytes.max((0..<page.count).reduce(0) { max($0, page.location($1).size) }, ordering: .relaxed)
+    } else {
+      unvisitedParents.append(page)
     }
-    return accept(page, for: ref) ? page : nil
-  }
-
-  /// Checks an image that has just been read, and frees it if it fails.
-  private func accept(_ page: Page, for ref: PageRef) -> Bool {
-    if page.acceptImage(for: ref, checkpointID: header.id), page.isLeaf || claimChildren(of: page, number: ref.number) {
-      if page.isLeaf {
-        largestSeenBytes.max((0..<page.count).reduce(0) { max($0, page.location($1).size) }, ordering: .relaxed)
-      }
-      // An inner page has one child more than its count.
-      unreadCount.wrappingAdd(page.isLeaf ? -1 : page.count, ordering: .releasing)
-      return true
-    }
-    editor.arena.release(page, sizeClass: ref.sizeClass)
-    return false
+    // An inner page has one child more than its count.
+    let unreadChange = page.isLeaf ? -1 : page.count
+    // From here on the writer may retire a leaf and reuse its memory.
+    loaded[ref.number].store(UInt(bitPattern: page.start), ordering: .releasing)
+    unreadCount.wrappingAdd(unreadChange, ordering: .releasing)
+    return true
   }
 
   private func claimChildren(of page: Page, number: Int) -> Bool {

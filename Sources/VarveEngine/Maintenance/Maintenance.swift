@@ -1,5 +1,6 @@
-// Runs compactions, checkpoints and side hashes, one job at a time and a step at a time. Who takes the steps is a matter
-// of tuning: a thread that lives only while there is work, the writer itself, or a simulation.
+// Runs compactions, checkpoints and side hashes, one job at a time and a step at a time, and preloads the index between
+// them. Who takes the steps is a matter of tuning: a thread that lives only while there is work, the writer itself, or
+// a simulation.
 
 import Synchronization
 
@@ -51,7 +52,7 @@ final class Maintenance: @unchecked Sendable {
   func noteCommit(_ version: Version, of generation: Generation) -> Bool {
     guard mode != .manual else { return false }
     guard isCompactionDue(version, of: generation) else {
-      return isCheckpointDue(version, of: generation) || engine.sideHashDemand.isPending
+      return isCheckpointDue(version, of: generation) || engine.sideHashDemand.isPending || isPreloadDue(version)
     }
     if !throttle.isEngaged { throttle.engage(creditBytes: policy.allowanceBytes(for: version) / 2) }
     return true
@@ -145,6 +146,11 @@ final class Maintenance: @unchecked Sendable {
       && version.position.end >= checkpointRetryEnd.load(ordering: .relaxed)
   }
 
+  @inline(__always)
+  private func isPreloadDue(_ version: Version) -> Bool {
+    version.view.pages.loader?._withUnsafeGuaranteedRef { $0.isPreloadDue } ?? false
+  }
+
   private var healthySnapshot: RetainedSnapshot? {
     guard !engine.options.isReadOnly, let snapshot = try? RetainedSnapshot(of: engine.versions),
       (try? snapshot.generation.syncer.checkHealth()) != nil
@@ -159,7 +165,7 @@ final class Maintenance: @unchecked Sendable {
     guard let snapshot = healthySnapshot else { return false }
     defer { extendLifetime(snapshot) }
     return isCompactionDue(snapshot.version, of: snapshot.generation)
-      || isCheckpointDue(snapshot.version, of: snapshot.generation)
+      || isCheckpointDue(snapshot.version, of: snapshot.generation) || isPreloadDue(snapshot.version)
   }
 
   @inline(never)
@@ -212,6 +218,9 @@ final class Maintenance: @unchecked Sendable {
         throttle.release()
         if let snapshot = healthySnapshot, isCheckpointDue(snapshot.version, of: snapshot.generation) {
           job = CheckpointJob(of: snapshot, versions: engine.versions, pacer: pacer)
+        } else if !isFinished, let snapshot = healthySnapshot, isPreloadDue(snapshot.version) {
+          // It is no job, so that any job can cut in.
+          withExtendedLifetime(snapshot) { $0.generation.checkpointPages?.preloadSome() }
         } else {
           guard let slot = engine.sideHashDemand.takeSlot(), !isFinished else { return false }
           job = try SideHashJob(engine, slot: slot, pacer: pacer)
