@@ -219,7 +219,7 @@ final class Maintenance: @unchecked Sendable {
         if let snapshot = healthySnapshot, isCheckpointDue(snapshot.version, of: snapshot.generation) {
           job = CheckpointJob(of: snapshot, versions: engine.versions, pacer: pacer)
         } else if !isFinished, let snapshot = healthySnapshot, isPreloadDue(snapshot.version) {
-          // It is no job, so that any job can cut in.
+          // It is not held as a job, so that a compaction or a checkpoint can cut in.
           withExtendedLifetime(snapshot) { $0.generation.checkpointPages?.preloadSome() }
         } else {
           guard let slot = engine.sideHashDemand.takeSlot(), !isFinished else { return false }
