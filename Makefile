@@ -103,7 +103,7 @@ peers: linux
 	  { echo "$(PEERS) has no include/rocksdb/c.h. Benchmarks/README.md says how to fill a prefix." >&2; exit 2; }
 	@bash .ci/install-packages liblmdb-dev libsqlite3-dev libleveldb-dev librocksdb-dev unicode-data
 
-# What stands in for an Apple machine. docs/ios.md says what each shows.
+# What stands in for an Apple machine. docs/apple.md says what each shows.
 .PHONY: check-apple test-arm64 arm64-tools
 
 check-apple: linux
@@ -115,7 +115,7 @@ test-arm64: arm64-tools
 arm64-tools: linux
 	@bash .ci/install-packages qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross
 
-# The long runs, which docs/testing.md describes.
+# The long runs, which docs/contributing.md describes.
 .PHONY: soak fuzz fuzz-lz4 mutate tsan
 STATES ?= 5000000
 KILLS ?= 1000

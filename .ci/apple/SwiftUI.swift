@@ -72,6 +72,8 @@ extension View {
   public func onSubmit(_: @escaping () -> Void) -> some View { self }
 }
 
+public enum ScenePhase { case background, inactive, active }
+
 /// Its name clashes with Varve's, as the real one does.
 public struct Transaction {}
 
@@ -97,6 +99,6 @@ public struct FileProtectionType {
   public static var complete: FileProtectionType { fatalError() }
 }
 
-extension ProcessInfo {
-  public func performExpiringActivity(withReason: String, using: @escaping @Sendable (Bool) -> Void) {}
+extension FileManager {
+  public func containerURL(forSecurityApplicationGroupIdentifier: String) -> URL? { fatalError() }
 }

@@ -4,7 +4,7 @@
   import Glibc
 #endif
 
-/// Darwin's rules, between the seam and the system's raw calls. docs/ios.md gives the source of each.
+/// Darwin's rules, between the seam and the system's raw calls. docs/apple.md gives the source of each.
 final class DarwinFileSystem: FileSystem {
   private let system: any DarwinSystem
 
