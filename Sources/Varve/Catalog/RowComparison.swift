@@ -47,7 +47,7 @@ final class RowComparison {
   private let codec: RowCodec
   private let root: Place = Place([])
   /// A default hides in no row, so while one has a value even equal bytes have to be walked.
-  private let walksEqualBytes: Bool
+  let walksEqualBytes: Bool
   private var found: [Difference] = []
   private var missedDefaults: Set<[String]> = []
   private var keptDefaults: Set<[String]> = []

@@ -74,8 +74,9 @@ struct RowAudit {
       let defaultCount = defaults.count
       func visit<E: Entity>(_ type: E.Type) throws {
         var number = 0
+        var idKey = ByteBuffer()
         try rows.forEach(in: view) { key, row in
-          let object = try examine(row, key: key, as: type)
+          let object = try examine(row, key: key, as: type, scratch: &idKey)
           if !trustsRecord, number % stride == 0 { describe(object) }
           number += 1
         }
@@ -90,8 +91,11 @@ struct RowAudit {
     }
   }
 
-  private mutating func examine<E: Entity>(_ row: Bytes, key: Bytes, as type: E.Type) throws -> E {
+  private mutating func examine<E: Entity>(_ row: Bytes, key: Bytes, as type: E.Type, scratch: inout ByteBuffer) throws
+    -> E
+  {
     while true {
+      let codec = codec
       let object: E
       do {
         object = try codec.decode(type, from: row)
@@ -99,22 +103,38 @@ struct RowAudit {
         try supplyDefault(for: DecodingFailure(of: type, row: row, codec: codec), key: key)
         continue
       }
-      let newRow = try codec.encode(object)
-      let differences = try newRow.withUnsafeBytes { newRow in
-        if !newRow.hasSameBytes(as: row) { pass.hasOlderRows = true }
-        return try pass.comparison.differences(from: row, to: newRow)
+      // Nearly every row comes back as it was, and needs no copy.
+      let mayDiffer = pass.comparison.walksEqualBytes
+      let newRow: [UInt8]? = try codec.withEncoder { encoder in
+        let newRow = try encoder.encodeForStorage(object).row
+        return mayDiffer || !newRow.hasSameBytes(as: row) ? Array(newRow) : nil
       }
-      if !differences.isEmpty {
-        let news = differences.filter { pass.judged.insert($0).inserted }
-        if try news.contains(where: { try freezeDefault(for: $0, of: type, row: row, writtenAs: newRow) }) { continue }
-        try judge(news, of: object, key: key, writtenAs: newRow)
-      }
-      guard try terms.excusesNewID || object.idKey(userInfo: codec.userInfo).elementsEqual(key) else {
-        throw VarveError(.schemaMismatch, advice.onMovedID(of: model.describe(key)))
+      if let newRow, try !accept(newRow, for: row, of: object, key: key) { continue }
+      if !terms.excusesNewID {
+        scratch.removeAll()
+        try KeyEncoding.appendID(object.id, to: &scratch, userInfo: codec.userInfo)
+        guard scratch.bytes.hasSameBytes(as: key) else {
+          throw VarveError(.schemaMismatch, advice.onMovedID(of: model.describe(key)))
+        }
       }
       try pass.mapping.checkIndexes(against: row, decodedAs: object)
       return object
     }
+  }
+
+  /// Judges how a row is written again. Returns false if that has frozen a default, with which it must be decoded anew.
+  private mutating func accept<E: Entity>(_ newRow: [UInt8], for row: Bytes, of object: E, key: Bytes) throws -> Bool {
+    let differences = try newRow.withUnsafeBytes { newRow in
+      if !newRow.hasSameBytes(as: row) { pass.hasOlderRows = true }
+      return try pass.comparison.differences(from: row, to: newRow)
+    }
+    guard !differences.isEmpty else { return true }
+    let news = differences.filter { pass.judged.insert($0).inserted }
+    if try news.contains(where: { try freezeDefault(for: $0, of: E.self, row: row, writtenAs: newRow) }) {
+      return false
+    }
+    try judge(news, of: object, key: key, writtenAs: newRow)
+    return true
   }
 
   private mutating func describe(_ object: some Entity) {

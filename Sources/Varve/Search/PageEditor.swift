@@ -19,6 +19,13 @@ final class PageEditor {
   @exclusivity(unchecked) private var oldTerm: ByteBuffer = ByteBuffer()
   @exclusivity(unchecked) private var old: (document: Int, counts: Bytes)?
 
+  // The term whose postings are being set.
+  @exclusivity(unchecked) private var newTerm: Bytes = Bytes(start: nil, count: 0)
+  /// Whether its further postings all fall in the open page, and after every stored one of that term.
+  @exclusivity(unchecked) private var isPastStored: Bool = false
+  /// Whether `term` is known to be that of the postings that are being appended.
+  @exclusivity(unchecked) private var isInRun: Bool = false
+
   // The page that is being made.
   @exclusivity(unchecked) private var limit: Int = pageBytes
   @exclusivity(unchecked) private var page: ByteBuffer = ByteBuffer()
@@ -29,34 +36,57 @@ final class PageEditor {
 
   init(keyspace: Keyspace) { self.keyspace = keyspace }
 
-  /// Sets a posting, or for empty `counts` removes it.
-  func set(_ term: Bytes, document: Int, counts: Bytes, in transaction: inout Transaction) throws {
-    if !isOpen || !isLast {
-      makeKey(term, document: document)
-      if isOpen && key.bytes.order(comparedTo: oldKey.bytes) > 0 {
-        try finish(in: &transaction)
-        makeKey(term, document: document)
-      }
-      if !isOpen { try openPage(in: &transaction) }
-    }
-    while let (oldDocument, oldCounts) = old {
-      let termOrder = oldTerm.bytes.order(comparedTo: term)
-      let order = termOrder != 0 ? termOrder : oldDocument - document
-      if order > 0 { break }
-      if order < 0 { try append(oldTerm.bytes, document: oldDocument, counts: oldCounts, in: &transaction) }
-      try advance()
-    }
-    if !counts.isEmpty { try append(term, document: document, counts: counts, in: &transaction) }
+  /// Moves on to a term, whose bytes must stay valid until the next.
+  @inline(__always)
+  func begin(_ term: Bytes) { (newTerm, isPastStored, isInRun) = (term, false, false) }
+
+  /// Sets a posting of that term, or for empty `counts` removes it.
+  @inline(__always)
+  func set(document: Int, counts: Bytes, in transaction: inout Transaction) throws {
+    if !isPastStored { try seek(document, in: &transaction) }
+    if !counts.isEmpty { try append(newTerm, document: document, counts: counts, in: &transaction) }
   }
 
   /// Writes what is left of the open page.
   func finish(in transaction: inout Transaction) throws {
-    while let (document, counts) = old {
-      try append(oldTerm.bytes, document: document, counts: counts, in: &transaction)
-      try advance()
-    }
+    while old != nil { try copyRun(before: .max, in: &transaction) }
     try endPage(in: &transaction)
     isOpen = false
+  }
+
+  /// Copies the stored postings that come before one of `newTerm`, and passes over that one.
+  private func seek(_ document: Int, in transaction: inout Transaction) throws {
+    if !isOpen || !isLast {
+      makeKey(newTerm, document: document)
+      if isOpen && key.bytes.order(comparedTo: oldKey.bytes) > 0 {
+        try finish(in: &transaction)
+        makeKey(newTerm, document: document)
+      }
+      if !isOpen { try openPage(in: &transaction) }
+    }
+    var order = 0
+    while let oldDocument = old?.document {
+      order = oldTerm.bytes.order(comparedTo: newTerm)
+      if order > 0 || (order == 0 && oldDocument > document) { break }
+      if order == 0 && oldDocument == document {
+        try advance()
+      } else {
+        try copyRun(before: order < 0 ? .max : document, in: &transaction)
+      }
+    }
+    isPastStored = old == nil ? isLast : order > 0
+  }
+
+  /// Copies the next stored posting, and those after it in its run as far as a document.
+  private func copyRun(before end: Int, in transaction: inout Transaction) throws {
+    isInRun = false
+    defer { isInRun = false }
+    while let (document, counts) = old, document < end {
+      try append(oldTerm.bytes, document: document, counts: counts, in: &transaction)
+      let endsRun = oldPostings.isAtEnd
+      try advance()
+      if endsRun { return }
+    }
   }
 
   /// Takes the page for `key` out of the index: the first that ends at or after it, or else the last.
@@ -96,18 +126,23 @@ final class PageEditor {
     old = (previous + (try oldPostings.number()), try oldPostings.encodedCounts())
   }
 
-  private func append(_ newTerm: Bytes, document: Int, counts: Bytes, in transaction: inout Transaction) throws {
+  @inline(__always)
+  private func append(_ term: Bytes, document: Int, counts: Bytes, in transaction: inout Transaction) throws {
     if page.count &+ postings.count >= limit { try endPage(in: &transaction) }
-    if !newTerm.hasSameBytes(as: term.bytes) {
-      endRun()
-      page.append(string: newTerm, after: term.bytes)
-      term.removeAll()
-      term.append(newTerm)
-      lastDocument = 0
-    }
+    if !isInRun { enterRun(of: term) }
     postings.append(number: document - lastDocument)
-    postings.append(counts)
+    if counts.count == 1 { postings.append(counts[0]) } else { postings.append(counts) }
     lastDocument = document
+  }
+
+  private func enterRun(of next: Bytes) {
+    isInRun = true
+    guard !next.hasSameBytes(as: term.bytes) else { return }
+    endRun()
+    page.append(string: next, after: term.bytes)
+    term.removeAll()
+    term.append(next)
+    lastDocument = 0
   }
 
   private func endRun() {
@@ -124,6 +159,7 @@ final class PageEditor {
     try transaction.put(key: key.bytes, value: page.bytes, in: keyspace)
     page.removeAll()
     term.removeAll()
+    (isInRun, limit) = (false, Self.pageBytes)
   }
 
   @inline(__always)

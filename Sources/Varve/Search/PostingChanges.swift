@@ -1,115 +1,215 @@
 /// Collects the terms of documents before and after a save, and turns them into changes of postings, in their order.
-/// One thread uses it.
+/// Add all of one document's terms before the next one's. One thread uses it.
+///
+/// Each term has a chain of chunks that lists its occurrences, in about two bytes each. The more text a batch holds,
+/// the less often a large index has its pages rewritten.
 final class PostingChanges {
-  /// One place where a term occurs.
-  private struct Occurrence {
-    var term: UInt32 = 0
+  private struct Term: BitwiseCopyable {
+    /// Its first eight bytes, the first one highest. They settle most comparisons.
+    let head: UInt64
+    /// Where its bytes lie in `arena`. Its first chunk follows them.
+    let start: Int
+    /// Where its next occurrence goes.
+    var end: Int
+    /// That of its last occurrence.
     var document: UInt32 = 0
-    var property: UInt8 = 0
-    var isOld: Bool = false
+    let count: UInt16
+    /// The size of its last chunk, and what is left of that before the room for a link.
+    var chunkBytes: UInt8
+    var room: UInt8
   }
 
-  private struct HeldTerm {
-    let start: Int
-    let count: Int
-    let hash: Int
-    var occurrenceCount: Int = 0
+  /// A posting of the term that is being written. Its counts lie in `encodedCounts`.
+  private struct Change: BitwiseCopyable {
+    let document: UInt32
+    let countsLength: UInt32
+    let countsStart: Int
   }
+
+  /// A chunk ends in a zero, which starts no occurrence, and the place of the next chunk in five bytes.
+  private static var linkBytes: Int { 6 }
+  private static var firstChunkBytes: Int { 14 }
+  private static var largestChunkBytes: Int { 224 }
+  /// Random, so that no text can be made to collide.
+  private static let hashSeed: UInt64 = .random(in: .min ... .max)
 
   private let propertyCount: Int
-  @exclusivity(unchecked) private var bytes: ByteBuffer = ByteBuffer()
-  @exclusivity(unchecked) private var terms: [HeldTerm] = []
+  private let propertyBits: Int
+  private let seed: UInt64 = PostingChanges.hashSeed
+  @exclusivity(unchecked) private var arena: ByteBuffer = ByteBuffer()
+  @exclusivity(unchecked) private var terms: RawList<Term> = RawList()
   /// An open-addressed table of positions in `terms`, plus one. It is at most half full.
-  @exclusivity(unchecked) private var slots: [UInt32] = [UInt32](repeating: 0, count: 64)
-  @exclusivity(unchecked) private var occurrences: [Occurrence] = []
+  @exclusivity(unchecked) private var slots: RawList<UInt32> = RawList()
+  /// How often the term occurred, and now occurs, in each property of one document.
+  @exclusivity(unchecked) private var counts: RawList<SIMD2<Int>> = RawList()
+  @exclusivity(unchecked) private var changes: RawList<Change> = RawList()
+  @exclusivity(unchecked) private var encodedCounts: ByteBuffer = ByteBuffer()
 
-  init(propertyCount: Int) { self.propertyCount = propertyCount }
+  init(propertyCount: Int) {
+    self.propertyCount = propertyCount
+    propertyBits = Int.bitWidth - (propertyCount - 1).leadingZeroBitCount
+    for _ in 0..<propertyCount { counts.append(.zero) }
+    makeSlots(count: 64)
+  }
 
-  /// About how much memory it takes to sort what has been added.
-  var byteCount: Int { 24 * occurrences.count + 64 * terms.count + bytes.count }
+  /// About how much memory it takes to hold and sort what has been added.
+  var byteCount: Int { arena.count &+ 48 &* terms.count }
 
-  func add(_ term: Bytes, document: Int, property: Int, isOld: Bool) {
-    let hash = EditList.hash(term)
-    var slot = hash & (slots.count &- 1)
-    while slots[slot] != 0,
-      terms[Int(slots[slot]) &- 1].hash != hash || !term.hasSameBytes(as: self[Int(slots[slot]) &- 1])
-    {
+  /// `bytes` holds no zero.
+  @inline(__always)
+  func add(_ bytes: Bytes, document: Int, property: Int, isOld: Bool) {
+    let position = position(of: bytes)
+    let term = terms.start + position
+    // A step back is odd, since edited documents come in any order.
+    let step = document &- Int(term.pointee.document)
+    var code = (((step &<< 1 ^ step &>> 63) &<< propertyBits | property) &<< 1 | (isOld ? 1 : 0)) &+ 1
+    let length = (Int.bitWidth &+ 6 &- code.leadingZeroBitCount) / 7
+    if Int(term.pointee.room) < length { addChunk(to: term) }
+    var end = term.pointee.end
+    while code >= 0x80 {
+      arena[end] = UInt8(truncatingIfNeeded: code) | 0x80
+      (code, end) = (code &>> 7, end &+ 1)
+    }
+    arena[end] = UInt8(truncatingIfNeeded: code)
+    term.pointee.end = end &+ 1
+    term.pointee.room &-= UInt8(truncatingIfNeeded: length)
+    term.pointee.document = UInt32(truncatingIfNeeded: document)
+  }
+
+  /// Gives the editor each posting that differs, by term and then by document. Call it once.
+  func write(with editor: PageEditor, in transaction: inout Transaction) throws {
+    slots = RawList()
+    var order = (0..<terms.count).map { (head: terms[$0].head, position: $0) }
+    order.sort {
+      $0.head != $1.head
+        ? $0.head < $1.head : bytes(of: terms[$0.position]).order(comparedTo: bytes(of: terms[$1.position])) < 0
+    }
+    for (_, position) in order {
+      gatherChanges(of: terms[position])
+      editor.begin(bytes(of: terms[position]))
+      var index = 0
+      while index < changes.count {
+        let change = changes[index]
+        let counts = encodedCounts.bytes.slice(change.countsStart..<change.countsStart &+ Int(change.countsLength))
+        try editor.set(document: Int(change.document), counts: counts, in: &transaction)
+        index &+= 1
+      }
+    }
+  }
+
+  // MARK: Terms
+
+  @inline(__always)
+  private func bytes(of term: Term) -> Bytes { arena.bytes.slice(term.start..<term.start &+ Int(term.count)) }
+
+  @inline(__always)
+  private func hash(_ bytes: Bytes, head: UInt64) -> Int {
+    guard bytes.count <= 8 else { return EditList.hash(bytes) }
+    let product = (head ^ seed).multipliedFullWidth(by: 0x9E37_79B9_7F4A_7C15)
+    return Int(truncatingIfNeeded: ((product.high ^ product.low) &* 0x9E37_79B9_7F4A_7C15).byteSwapped)
+  }
+
+  @inline(__always)
+  private func position(of bytes: Bytes) -> Int {
+    let head = bytes.word(at: 0).word.byteSwapped
+    var slot = hash(bytes, head: head) & (slots.count &- 1)
+    while slots[slot] != 0 {
+      let position = Int(slots[slot]) &- 1
+      if terms[position].head == head, bytes.count < 8 || bytes.hasSameBytes(as: self.bytes(of: terms[position])) {
+        return position
+      }
       slot = (slot &+ 1) & (slots.count &- 1)
     }
-    if slots[slot] == 0 {
-      terms.append(HeldTerm(start: bytes.count, count: term.count, hash: hash))
-      bytes.append(term)
-      slots[slot] = UInt32(terms.count)
-    }
-    let position = slots[slot] &- 1
-    terms[Int(position)].occurrenceCount &+= 1
-    occurrences.append(Occurrence(term: position, document: UInt32(document), property: UInt8(property), isOld: isOld))
-    if 2 &* terms.count > slots.count { growSlots() }
+    return addTerm(bytes, head: head, slot: slot)
   }
 
-  /// Visits each posting that differs, by term and then by document. `counts` is empty for one that goes, and `term`
-  /// stays valid for as long as this object. Call it once.
-  func forEachChange(_ body: (_ term: Bytes, _ document: Int, _ counts: Bytes) throws -> Void) rethrows {
-    var sorted = sortedOccurrences()
-    var counts = [(old: Int, new: Int)](repeating: (0, 0), count: propertyCount)
-    var encoded = ByteBuffer()
-    var start = 0
-    while start < sorted.count {
-      let term = Int(sorted[start].term)
-      let end = start + terms[term].occurrenceCount
-      // New documents come in order, and edited ones may not.
-      if (start + 1..<end).contains(where: { sorted[$0].document < sorted[$0 - 1].document }) {
-        sorted[start..<end].sort { $0.document < $1.document }
-      }
-      while start < end {
-        let document = sorted[start].document
-        var lastProperty = -1
-        while start < end, case let occurrence = sorted[start], occurrence.document == document {
-          let property = Int(occurrence.property)
-          if occurrence.isOld { counts[property].old &+= 1 } else { counts[property].new &+= 1 }
-          if !occurrence.isOld { lastProperty = max(lastProperty, property) }
-          start &+= 1
-        }
-        var isChanged = false
-        encoded.removeAll()
-        for property in 0..<propertyCount {
-          let (old, new) = exchange(&counts[property], with: (0, 0))
-          if old != new { isChanged = true }
-          if new > 0 { encoded.append(count: new, in: property, of: propertyCount, isLast: property == lastProperty) }
-        }
-        if isChanged { try body(self[term], Int(document), encoded.bytes) }
-      }
-    }
+  @inline(never)
+  private func addTerm(_ bytes: Bytes, head: UInt64, slot: Int) -> Int {
+    terms.append(
+      Term(
+        head: head, start: arena.count, end: arena.count + bytes.count, count: UInt16(bytes.count),
+        chunkBytes: UInt8(Self.firstChunkBytes), room: UInt8(Self.firstChunkBytes - Self.linkBytes)))
+    arena.append(bytes)
+    arena.insertGap(Self.firstChunkBytes, at: arena.count)
+    slots[slot] = UInt32(terms.count)
+    if 2 * terms.count > slots.count { makeSlots(count: slots.count * (slots.count < 1 << 16 ? 4 : 2)) }
+    return terms.count - 1
   }
 
-  private subscript(term: Int) -> Bytes {
-    bytes.bytes.slice(terms[term].start..<terms[term].start &+ terms[term].count)
-  }
-
-  /// By term, and otherwise as they were added.
-  private func sortedOccurrences() -> [Occurrence] {
-    // A term's first bytes settle most comparisons.
-    var order = terms.indices.map { (head: self[$0].word(at: 0).word.byteSwapped, term: $0) }
-    order.sort { $0.head != $1.head ? $0.head < $1.head : self[$0.term].order(comparedTo: self[$1.term]) < 0 }
-    var (places, total) = ([Int](repeating: 0, count: terms.count), 0)
-    for (_, term) in order {
-      places[term] = total
-      total += terms[term].occurrenceCount
-    }
-    var sorted = [Occurrence](repeating: Occurrence(), count: total)
-    for occurrence in exchange(&occurrences, with: []) {
-      sorted[places[Int(occurrence.term)]] = occurrence
-      places[Int(occurrence.term)] &+= 1
-    }
-    return sorted
-  }
-
-  private func growSlots() {
-    slots = [UInt32](repeating: 0, count: 4 * slots.count)
-    for position in terms.indices {
-      var slot = terms[position].hash & (slots.count - 1)
-      while slots[slot] != 0 { slot = (slot + 1) & (slots.count - 1) }
+  private func makeSlots(count: Int) {
+    slots = RawList()
+    slots.reserve(count).update(repeating: 0, count: count)
+    slots.count = count
+    for position in 0..<terms.count {
+      var slot = hash(bytes(of: terms[position]), head: terms[position].head) & (count - 1)
+      while slots[slot] != 0 { slot = (slot + 1) & (count - 1) }
       slots[slot] = UInt32(position + 1)
     }
+  }
+
+  // MARK: Occurrences
+
+  @inline(never)
+  private func addChunk(to term: UnsafeMutablePointer<Term>) {
+    let (start, size) = (arena.count, min(2 * Int(term.pointee.chunkBytes), Self.largestChunkBytes))
+    arena.insertGap(size, at: start)
+    for index in 0..<Self.linkBytes {
+      arena[term.pointee.end &+ index] = UInt8(truncatingIfNeeded: (start &<< 8) &>> (8 &* index))
+    }
+    (term.pointee.end, term.pointee.chunkBytes, term.pointee.room) = (start, UInt8(size), UInt8(size - Self.linkBytes))
+  }
+
+  /// Fills `changes`, in the order of documents.
+  private func gatherChanges(of term: Term) {
+    changes.count = 0
+    encodedCounts.removeAll()
+    var (offset, document) = (term.start &+ Int(term.count), 0)
+    var (properties, isSorted): (UInt64, Bool) = (0, true)
+    while offset != term.end {
+      if arena[offset] == 0 {
+        offset = Int(arena.bytes.slice(offset..<offset &+ Self.linkBytes).word(at: 0).word &>> 8)
+      }
+      var (code, shift) = (0, 0)
+      repeat {
+        code |= Int(arena[offset] & 0x7F) &<< shift
+        (offset, shift) = (offset &+ 1, shift &+ 7)
+      } while arena[offset &- 1] >= 0x80
+      code &-= 1
+      let (property, step) = ((code &>> 1) & (1 &<< propertyBits &- 1), code &>> (propertyBits &+ 1))
+      if step != 0 {
+        noteChange(of: document, in: properties)
+        (properties, isSorted) = (0, isSorted && step & 1 == 0)
+        document &+= (step &>> 1) ^ (0 &- (step & 1))
+      }
+      properties |= 1 &<< UInt64(truncatingIfNeeded: property)
+      counts[property] &+= SIMD2(code & 1, ~code & 1)
+    }
+    noteChange(of: document, in: properties)
+    guard !isSorted else { return }
+    var list = UnsafeMutableBufferPointer(start: changes.start, count: changes.count)
+    list.sort { $0.document < $1.document }
+  }
+
+  /// Takes the counts of the properties whose bits are set, and makes a change of them unless they are as they were.
+  @inline(__always)
+  private func noteChange(of document: Int, in properties: UInt64) {
+    let start = encodedCounts.count
+    var (rest, isChanged, lastStart) = (properties, false, -1)
+    while rest != 0 {
+      let property = rest.trailingZeroBitCount
+      let (old, new) = (counts[property].x, counts[property].y)
+      (counts[property], rest) = (.zero, rest & (rest &- 1))
+      if old != new { isChanged = true }
+      guard new > 0 else { continue }
+      // The lowest bit of a count says that another follows.
+      if lastStart >= 0 { encodedCounts[lastStart] |= 1 }
+      lastStart = encodedCounts.count
+      encodedCounts.append(lastCount: new, in: property, of: propertyCount)
+    }
+    guard isChanged else { return encodedCounts.truncate(to: start) }
+    changes.append(
+      Change(
+        document: UInt32(truncatingIfNeeded: document),
+        countsLength: UInt32(truncatingIfNeeded: encodedCounts.count &- start), countsStart: start))
   }
 }

@@ -88,8 +88,9 @@ extension ByteBuffer {
     append(string.slice(shared..<string.count))
   }
 
+  /// A count that no other follows.
   @inline(__always)
-  mutating func append(count: Int, in property: Int, of propertyCount: Int, isLast: Bool) {
-    append(number: ((count - 1) * propertyCount + property) << 1 | (isLast ? 0 : 1))
+  mutating func append(lastCount count: Int, in property: Int, of propertyCount: Int) {
+    append(number: ((count - 1) * propertyCount + property) << 1)
   }
 }

@@ -1,18 +1,29 @@
 /// Brings a search index up to the rows of one transaction, in bounded memory. Give it each row at most once.
 final class SearchWriter {
-  /// Changes are written out once they take this much memory.
-  private static var batchBytes: Int { 8 << 20 }
+  /// When changes are written out.
+  struct Batch {
+    /// Those of postings, once they take this much memory, or one term could have this many.
+    var postingBytes: Int = 8 << 20
+    var documentCount: Int = 128 << 10
+    /// Those of documents gain little by a larger batch.
+    var documentBytes: Int = 256 << 10
+  }
 
+  private let batch: Batch
   private let index: SearchIndex
   private let list: WordList
-  private var totals: SearchIndex.Totals
-  private var postings: PostingChanges
-  private var documents: [DocumentChange] = []
+  private let documents: DocumentChanges
+  @exclusivity(unchecked) private var totals: SearchIndex.Totals
+  @exclusivity(unchecked) private var postings: PostingChanges
+  /// How many documents `postings` has been given.
+  @exclusivity(unchecked) private var unwrittenCount: Int = 0
   @exclusivity(unchecked) private var scratch: ByteBuffer = ByteBuffer()
 
-  init(_ index: SearchIndex, view: StoreView) throws {
+  init(_ index: SearchIndex, view: StoreView, batch: Batch = Batch()) throws {
     self.index = index
+    self.batch = batch
     list = WordList(stemming: index.rule.stemming)
+    documents = DocumentChanges(index)
     totals = try index.totals(in: view)
     postings = PostingChanges(propertyCount: index.rule.weights.count)
   }
@@ -38,27 +49,24 @@ final class SearchWriter {
     let length = try new.map { try addTerms(of: $0, document: document, isOld: false) } ?? 0
     // A computed property that breaks its promise can give other words now than it gave then.
     totals.wordCount = max(0, totals.wordCount + length - oldLength)
-    let isEdit = old != nil && new != nil
-    if !isEdit {
-      totals.documentCount += new == nil ? -1 : 1
-      scratch.removeAll()
-      scratch.append(SearchIndex.TermMark.id)
-      scratch.append(idKey)
-      postings.add(scratch.bytes, document: document, property: 0, isOld: new == nil)
+    totals.documentCount += (new == nil ? 0 : 1) - (old == nil ? 0 : 1)
+    documents.add(old == nil ? .insert : new == nil ? .delete : .edit, document: document, idKey: idKey, length: length)
+    unwrittenCount += 1
+    if postings.byteCount > batch.postingBytes || unwrittenCount == batch.documentCount {
+      try flush(to: &transaction)
+    } else if documents.byteCount > batch.documentBytes {
+      try documents.write(in: &transaction)
     }
-    documents.append(
-      DocumentChange(document: document, idKey: isEdit ? nil : new == nil ? [] : Array(idKey), length: length))
-    if postings.byteCount + 64 * documents.count > Self.batchBytes { try flush(to: &transaction) }
   }
 
   /// Must be called after the last row.
   func flush(to transaction: inout Transaction) throws {
-    guard !documents.isEmpty else { return }
+    guard exchange(&unwrittenCount, with: 0) > 0 else { return }
+    try documents.write(in: &transaction)
     let editor = PageEditor(keyspace: index.keyspace)
-    try postings.forEachChange { try editor.set($0, document: $1, counts: $2, in: &transaction) }
+    try postings.write(with: editor, in: &transaction)
     try editor.finish(in: &transaction)
     postings = PostingChanges(propertyCount: index.rule.weights.count)
-    try transaction.write(exchange(&documents, with: []), to: index)
     scratch.removeAll()
     for number in [totals.nextDocument, totals.documentCount, totals.wordCount] { scratch.append(number: number) }
     try transaction.put([SearchIndex.Prefix.totals], scratch.array, in: index.keyspace)

@@ -12,6 +12,15 @@ enum Word {
     return word | capitals &>> 2
   }
 
+  /// How many of the first bytes are ASCII letters or digits.
+  @inline(__always)
+  static func alphanumericCount(in word: UInt64) -> Int {
+    let (low, lowered) = (word & ~highBits, word & ~highBits | repeating(0x20))
+    let letters = (lowered &+ repeating(0x80 - 0x61)) & ~(lowered &+ repeating(0x80 - 0x7B))
+    let digits = (low &+ repeating(0x80 - 0x30)) & ~(low &+ repeating(0x80 - 0x3A))
+    return ((~(letters | digits) | word) & highBits).trailingZeroBitCount / 8
+  }
+
   /// The high bit of every byte that is zero, and perhaps of bytes after one.
   @inline(__always)
   static func zeros(in word: UInt64) -> UInt64 { (word &- repeating(1)) & ~word & highBits }
@@ -26,8 +35,13 @@ extension UnsafeRawBufferPointer {
     if count >= 8 {
       return (loadUnaligned(fromByteOffset: count &- 8, as: UInt64.self).littleEndian &>> (64 &- 8 &* rest), rest)
     }
-    var word: UInt64 = 0
-    for index in 0..<rest { word |= UInt64(self[offset &+ index]) &<< (8 &* index) }
-    return (word, rest)
+    // The pieces may overlap, which spares a loop whose length the processor cannot guess.
+    if rest >= 4 {
+      let first = UInt64(loadUnaligned(fromByteOffset: offset, as: UInt32.self).littleEndian)
+      let last = UInt64(loadUnaligned(fromByteOffset: count &- 4, as: UInt32.self).littleEndian)
+      return (first | last &<< (8 &* (rest &- 4)), rest)
+    }
+    let (middle, last) = (UInt64(self[offset &+ rest / 2]), UInt64(self[count &- 1]))
+    return (UInt64(self[offset]) | middle &<< (8 &* (rest / 2)) | last &<< (8 &* (rest &- 1)), rest)
   }
 }

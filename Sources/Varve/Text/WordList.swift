@@ -2,7 +2,7 @@
 ///
 /// In a script that is written without spaces, each character counts as a word, and is joined to the one beside it.
 final class WordList {
-  struct Word {
+  struct Entry {
     /// Where the word lies in the text.
     let source: Range<Int>
     /// Where its folded bytes lie in the list.
@@ -13,11 +13,11 @@ final class WordList {
   /// Only this many folded bytes of a word count, so that any word fits a key.
   static var longestWord: Int { 128 }
 
-  @exclusivity(unchecked) private(set) var words: [Word] = []
+  @exclusivity(unchecked) private(set) var words: [Entry] = []
   @exclusivity(unchecked) private var buffer: ByteBuffer = ByteBuffer()
-  private let stemming: TextStemming?
+  private let stems: Bool
 
-  init(stemming: TextStemming?) { self.stemming = stemming }
+  init(stemming: TextStemming?) { stems = stemming != nil }
 
   /// The word's folded bytes, which hold no control character. They are valid until the next `read`.
   subscript(position: Int) -> Bytes { buffer.bytes.slice(words[position].folded) }
@@ -37,14 +37,11 @@ final class WordList {
     buffer.reset()
     var (start, unspacedEnd) = (0, -1)
     while start < text.count {
-      // Most words are plain letters and digits before a space.
-      var end = start
-      while end < text.count, (text[end] | 0x20) &- 0x61 < 26 || text[end] &- 0x30 < 10 { end &+= 1 }
-      if end == text.count || text[end] == 0x20 {
-        if end > start { add(start..<end, of: text) }
+      if let end = addPlainWord(at: start, of: text) {
         start = end &+ 1
         continue
       }
+      let end: Int
       let (kind, scalarEnd) = WordBreakClass.of(scalarAt: start, in: text)
       if kind == .unspaced || kind == .katakana {
         end = WordBreaker.end(ofMarksAt: scalarEnd, in: text)
@@ -61,13 +58,51 @@ final class WordList {
     }
   }
 
+  /// Most words are ASCII letters and digits, before an ASCII character that is no part of a word. This adds one, which
+  /// may be empty, and returns its end. Nil if it takes the whole of UAX #29 to tell.
+  @inline(__always)
+  private func addPlainWord(at start: Int, of text: Bytes) -> Int? {
+    let first = buffer.count
+    var end = start
+    while end < text.count {
+      let word = text.word(at: end).word
+      let count = Word.alphanumericCount(in: word)
+      // This bit makes a letter small, and every digit has it.
+      buffer.append(littleEndian: word | Word.repeating(0x20), byteCount: count)
+      end &+= count
+      if count < 8 { break }
+    }
+    guard end == text.count || text[end] == 0x20 || Self.endsPlainWord(at: end, in: text) else {
+      buffer.truncate(to: first)
+      return nil
+    }
+    endWord(start..<end, foldedFrom: first)
+    return end
+  }
+
+  @inline(__always)
+  private static func endsPlainWord(at offset: Int, in text: Bytes) -> Bool {
+    switch text[offset] {
+    // ' , . : and ; may join two parts of a word, and _ is part of one.
+    case 0x27, 0x2C, 0x2E, 0x3A, 0x3B: offset &+ 1 == text.count || text[offset &+ 1] == 0x20
+    case 0x5F, 0x80...: false
+    default: true
+    }
+  }
+
   private func add(_ source: Range<Int>, of text: Bytes) {
     let (start, word) = (buffer.count, text.slice(source))
     TextForm.unaccented.append(word, to: &buffer)
     if !word.isASCII { straightenApostrophes(from: start) }
+    endWord(source, foldedFrom: start)
+  }
+
+  @inline(__always)
+  private func endWord(_ source: Range<Int>, foldedFrom start: Int) {
+    guard buffer.count > start else { return }
     buffer.truncate(to: start + Self.longestWord)
-    if stemming != nil { PorterStemmer.stem(in: &buffer, from: start) }
-    if buffer.count > start { words.append(Word(source: source, folded: start..<buffer.count)) }
+    if stems { PorterStemmer.stem(in: &buffer, from: start) }
+    if buffer.count > start { words.append(Entry(source: source, folded: start..<buffer.count)) }
   }
 
   /// Keyboards differ in whether they give ' or ’.

@@ -142,12 +142,54 @@ import Testing
     extendLifetime(folder)
   }
 
-  @Test func aSaveOfSeveralBatchesLeavesOneIndex() throws {
-    let words = (0..<400).map { "w\($0)" }.joined(separator: " ")
+  /// Ids come in any order, and so do the numbers of edited documents.
+  @Test(arguments: [
+    (1, 1000, 1 << 20), (6000, 1000, 400), (1 << 20, 70, 1 << 20), (1 << 20, 1000, 1),
+  ]) func batchesOfAnySizeLeaveTheIndexThatTheRowsCallFor(postingBytes: Int, documentCount: Int, documentBytes: Int)
+    throws
+  {
+    var dice = Dice(state: UInt64(postingBytes + documentBytes))
     let store = try ObjectStore.inMemory(entities: [PlainArticle.self])
-    try store.write { try $0.insert(contentsOf: articles((0..<900).map { "n\($0) \(words)" })) }
-    same(try store.read { try $0.count(PlainArticle.where(.search(.allWords("w0 w399")))) }, 900)
-    same(try store.read { try ids(.allWords("w7 n899"), in: $0) }, [899])
+    try store.write { try $0.insert(PlainArticle(id: -1, title: "first")) }
+    let database = store.newContext().database
+    let (table, index) = (database.tables[0], try #require(database.tables[0].searchIndex))
+    func text() -> String {
+      (0..<dice.below(9)).map { _ in
+        dice.pick(["a", "eightchr", "eightchr\(dice.below(9))", "w\(dice.below(300))", "東京"])
+      }
+      .joined(separator: " ")
+    }
+    var rows: [Int: [UInt8]] = [:]
+    for _ in 0..<3 {
+      try database.storage.write { transaction in
+        transaction.allowReservedKeyspaces()
+        let batch = SearchWriter.Batch(
+          postingBytes: postingBytes, documentCount: documentCount, documentBytes: documentBytes)
+        let writer = try SearchWriter(index, view: transaction.view(), batch: batch)
+        let step = dice.pick([7, 11, 13])
+        for id in (0..<110).map({ $0 * step % 150 }) {
+          let (old, key) = (rows[id], try KeyEncoding.idKey(id))
+          let article = PlainArticle(id: id, title: text(), body: text(), tags: [text()])
+          rows[id] = old != nil && dice.oneIn(3) ? nil : try table.codec.encode(article)
+          let new = rows[id]
+          if let new {
+            try transaction.put(key, new, in: table.keyspace)
+          } else {
+            try transaction.delete(key, in: table.keyspace)
+          }
+          let joined = key + (old ?? []) + (new ?? [])
+          try joined.withUnsafeBytes { bytes in
+            let end = key.count + (old?.count ?? 0)
+            try writer.replace(
+              old.map { _ in bytes.slice(key.count..<end) }, with: new.map { _ in bytes.slice(end..<bytes.count) },
+              idKey: bytes.slice(0..<key.count), in: &transaction)
+          }
+        }
+        try writer.flush(to: &transaction)
+      }
+      same(try store.verify().problems.count, 0)
+    }
+    same(try store.read { try $0.count(PlainArticle.all) }, rows.count + 1)
   }
 
   @Test func writersOfASharedStoreKeepOneIndex() throws {

@@ -43,6 +43,30 @@ private let wordBreakPath = "/usr/share/unicode/auxiliary/WordBreakTest.txt"
     same(words(" ?! \u{301} 👍 __ "), [])
   }
 
+  /// Plain words take a shorter way than the breaker's.
+  @Test func theWordsOfAnyTextAreTheBreakers() {
+    var dice = Dice(state: 1)
+    let pieces = (1..<128).map { String(Unicode.Scalar(UInt8($0))) } + ["é", "\u{301}", "א", "’"]
+    let common = [" ", " ", "a", "Z", "7", "Word", "09AZaz", "longerThanEight", ".", ",", ":", ";", "'", "_"]
+    let list = WordList(stemming: nil)
+    for _ in 0..<1500 {
+      var text = (0..<dice.below(12)).map { _ in dice.pick(dice.oneIn(3) ? pieces : common) }.joined()
+      var (expected, start): ([Range<Int>], Int) = ([], 0)
+      while start < text.utf8.count {
+        let (end, isWord) = text.withUTF8 { WordBreaker.segment(at: start, in: Bytes($0)) }
+        if isWord { expected.append(start..<end) }
+        start = end
+      }
+      list.read(text)
+      same(list.words.map(\.source), expected, text.debugDescription)
+      guard text.allSatisfy(\.isASCII) else { continue }
+      let lowered = Array(text.lowercased().utf8)
+      same(
+        list.words.indices.map { Array(list[$0]) }, expected.map { Array(lowered[$0].prefix(128)) },
+        text.debugDescription)
+    }
+  }
+
   @Test func rangesCoverWholeWordsOfTheOriginalText() {
     func marked(_ search: TextSearch, _ text: String, stemming: TextStemming? = nil) -> [String] {
       search.ranges(in: text, stemming: stemming).map { String(text[$0]) }
