@@ -4,7 +4,7 @@
 /// Each term has a chain of chunks that lists its occurrences, in about two bytes each. The more text a batch holds,
 /// the less often a large index has its pages rewritten.
 final class PostingChanges {
-  private struct Term: BitwiseCopyable {
+  private struct HeldTerm: BitwiseCopyable {
     /// Its first eight bytes, the first one highest. They settle most comparisons.
     let head: UInt64
     /// Where its bytes lie in `arena`. Its first chunk follows them.
@@ -37,7 +37,7 @@ final class PostingChanges {
   private let propertyBits: Int
   private let seed: UInt64 = PostingChanges.hashSeed
   @exclusivity(unchecked) private var arena: ByteBuffer = ByteBuffer()
-  @exclusivity(unchecked) private var terms: RawList<Term> = RawList()
+  @exclusivity(unchecked) private var terms: RawList<HeldTerm> = RawList()
   /// An open-addressed table of positions in `terms`, plus one. It is at most half full.
   @exclusivity(unchecked) private var slots: RawList<UInt32> = RawList()
   /// How often the term occurred, and now occurs, in each property of one document.
@@ -100,7 +100,7 @@ final class PostingChanges {
   // MARK: Terms
 
   @inline(__always)
-  private func bytes(of term: Term) -> Bytes { arena.bytes.slice(term.start..<term.start &+ Int(term.count)) }
+  private func bytes(of term: HeldTerm) -> Bytes { arena.bytes.slice(term.start..<term.start &+ Int(term.count)) }
 
   @inline(__always)
   private func hash(_ bytes: Bytes, head: UInt64) -> Int {
@@ -126,7 +126,7 @@ final class PostingChanges {
   @inline(never)
   private func addTerm(_ bytes: Bytes, head: UInt64, slot: Int) -> Int {
     terms.append(
-      Term(
+      HeldTerm(
         head: head, start: arena.count, end: arena.count + bytes.count, count: UInt16(bytes.count),
         chunkBytes: UInt8(Self.firstChunkBytes), room: UInt8(Self.firstChunkBytes - Self.linkBytes)))
     arena.append(bytes)
@@ -150,7 +150,7 @@ final class PostingChanges {
   // MARK: Occurrences
 
   @inline(never)
-  private func addChunk(to term: UnsafeMutablePointer<Term>) {
+  private func addChunk(to term: UnsafeMutablePointer<HeldTerm>) {
     let (start, size) = (arena.count, min(2 * Int(term.pointee.chunkBytes), Self.largestChunkBytes))
     arena.insertGap(size, at: start)
     for index in 0..<Self.linkBytes {
@@ -160,7 +160,7 @@ final class PostingChanges {
   }
 
   /// Fills `changes`, in the order of documents.
-  private func gatherChanges(of term: Term) {
+  private func gatherChanges(of term: HeldTerm) {
     changes.count = 0
     encodedCounts.removeAll()
     var (offset, document) = (term.start &+ Int(term.count), 0)
