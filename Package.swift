@@ -23,6 +23,10 @@ let codec: [Target.Dependency] =
   liblz4 + [.target(name: "CVarveLZ4", condition: hasLiblz4 ? .when(platforms: apple) : nil)]
 let codecSettings: [SwiftSetting] = hasLiblz4 ? [.define("LIBLZ4", .when(platforms: [.linux]))] : []
 
+// Apple's systems have CryptoKit. Only a program that uses VarveEncryption needs libcrypto or its headers.
+let libcrypto: [Target.Dependency] =
+  isAppleHost ? [] : [.target(name: "CLibcrypto", condition: .when(platforms: [.linux]))]
+
 // A resource makes its target link Foundation, so only Apple's builds, which need the privacy manifest, have one.
 let privacyManifest: String = "PrivacyInfo.xcprivacy"
 
@@ -33,6 +37,7 @@ let package = Package(
     .library(name: "Varve", targets: ["Varve", "VarveCoding", "VarveEngine", "VarveBase"]),
     .library(name: "VarveEngine", targets: ["VarveEngine", "VarveBase"]),
     .library(name: "VarveTesting", targets: ["VarveTesting", "Varve", "VarveCoding", "VarveEngine", "VarveBase"]),
+    .library(name: "VarveEncryption", targets: ["VarveEncryption", "VarveEngine", "VarveBase"]),
     .executable(name: "varvectl", targets: ["varvectl"]),
   ],
   targets: [
@@ -42,6 +47,7 @@ let package = Package(
     .target(
       name: "VarveEngine", dependencies: ["CVarve", "VarveBase"] + codec, exclude: isAppleHost ? [] : [privacyManifest],
       resources: isAppleHost ? [.copy(privacyManifest)] : [], swiftSettings: codecSettings),
+    .target(name: "VarveEncryption", dependencies: engine + libcrypto),
     .target(name: "VarveCoding", dependencies: ["VarveBase"]),
     .target(name: "Varve", dependencies: engine + ["VarveCoding"]),
     .target(name: "VarveTesting", dependencies: objects),
@@ -49,6 +55,7 @@ let package = Package(
     .executableTarget(name: "todo", dependencies: objects),
     .testTarget(name: "VarveToolTests", dependencies: objects + ["varvectl", "todo"], exclude: ["Golden"]),
     .testTarget(name: "VarveEngineTests", dependencies: engine + ["CVarve"]),
+    .testTarget(name: "VarveEncryptionTests", dependencies: engine + ["VarveEncryption"]),
     .testTarget(name: "VarveLZ4Tests", dependencies: ["CVarveLZ4"] + liblz4, swiftSettings: codecSettings),
     .testTarget(name: "VarveCodingTests", dependencies: ["VarveCoding", "VarveBase"]),
     .testTarget(name: "VarveTests", dependencies: testing),
@@ -60,6 +67,8 @@ let package = Package(
   ],
   swiftLanguageModes: [.v6]
 )
+
+if !isAppleHost { package.targets.append(.systemLibrary(name: "CLibcrypto")) }
 
 if hasLiblz4 {
   package.targets.append(.systemLibrary(name: "CLZ4", pkgConfig: "liblz4", providers: [.apt(["liblz4-dev"])]))

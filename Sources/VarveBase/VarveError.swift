@@ -53,6 +53,12 @@ public struct VarveError: Error, Sendable, CustomStringConvertible {
     public static let historyExpired: Kind = Kind("historyExpired")
     /// The token is from another store, or from commits that this one has lost to a restore or a crash.
     public static let historyDiverged: Kind = Kind("historyDiverged")
+    /// The store is encrypted, and no key or passphrase was given. Nothing was changed.
+    public static let keyRequired: Kind = Kind("keyRequired")
+    /// The key or passphrase is not the store's, or the store is not encrypted. Nothing was changed.
+    public static let wrongKey: Kind = Kind("wrongKey")
+    /// Another copy of the store has taken the replica over, or this copy lacks commits that the replica has.
+    public static let fenced: Kind = Kind("fenced")
   }
 
   /// What went wrong.

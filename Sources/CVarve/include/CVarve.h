@@ -73,6 +73,11 @@ uint64_t varve_program_stamp(void);
 static inline void *varve_allocate_zeroed(size_t count) { return calloc(count, 1); }
 static inline void varve_free(void *memory) { free(memory); }
 
+/// Overwrites a secret in a way that the optimizer may not leave out.
+static inline void varve_erase(void *memory, size_t count) {
+  for (size_t done = 0; done < count; done++) ((volatile uint8_t *)memory)[done] = 0;
+}
+
 static inline const void *varve_find_byte(const void *bytes, uint8_t byte, size_t count) {
   return memchr(bytes, byte, count);
 }

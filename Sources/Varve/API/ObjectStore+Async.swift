@@ -68,6 +68,17 @@ extension ObjectStore {
     try await Self.runAlone { try self.storage.compact(reporting: Self.stoppingWhenCancelled(progress)) }
   }
 
+  /// Does ``changeEncryption(to:progress:)`` on a background thread, which also calls `progress`.
+  ///
+  /// - Throws: `CancellationError`, with the store as it was, if the task is cancelled.
+  nonisolated(nonsending) public func changeEncryptionInBackground(
+    to encryption: Encryption?, progress: (@Sendable (Double) -> Void)? = nil
+  ) async throws {
+    try await Self.runAlone {
+      try self.storage.changeEncryption(to: encryption, reporting: Self.stoppingWhenCancelled(progress))
+    }
+  }
+
   /// Does ``backup(to:progress:)`` on a background thread, which also calls `progress`.
   ///
   /// - Throws: `CancellationError`, leaving no file at `path`, if the task is cancelled.

@@ -10,6 +10,14 @@ extension ObjectStore {
     try storage.compact(progress: progress)
   }
 
+  /// Encrypts the store, changes its key or passphrase or, with nil, decrypts it. It rewrites the file while saves go on.
+  ///
+  /// It is atomic: a crash leaves the whole store under either the old encryption or the new. If it throws anything but
+  /// `.outcomeUnknown`, the old one still holds. Other processes that have the store open must open it again.
+  public func changeEncryption(to encryption: Encryption?, progress: ((Double) -> Void)? = nil) throws {
+    try storage.changeEncryption(to: encryption, progress: progress)
+  }
+
   /// Writes a consistent, compact, verified copy to a new file, while saves go on.
   public func backup(to path: String, progress: ((Double) -> Void)? = nil) throws {
     try storage.backup(to: path, progress: progress)
@@ -53,9 +61,18 @@ extension ObjectStore {
   public static func salvage(_ path: String, to destination: String, progress: ((Double) -> Void)? = nil) throws
     -> SalvageReport
   {
-    var report = try KeyValueStore.salvage(path, to: destination, progress: progress)
+    try salvage(path, to: destination, encryption: nil, progress: progress)
+  }
+
+  /// The same for a store that may be encrypted. The new store gets the same key or passphrase.
+  public static func salvage(
+    _ path: String, to destination: String, encryption: Encryption?, progress: ((Double) -> Void)? = nil
+  ) throws -> SalvageReport {
+    var report = try KeyValueStore.salvage(path, to: destination, encryption: encryption, progress: progress)
     guard !report.losses.isEmpty else { return report }
-    let salvaged = try KeyValueStore(path: destination)
+    var options = KeyValueStore.Options()
+    options.encryption = encryption
+    let salvaged = try KeyValueStore(path: destination, options: options)
     try salvaged.write { transaction in
       transaction.allowReservedKeyspaces()
       for keyspace in transaction.keyspaces() where keyspace.name.hasPrefix(SchemaNames.indexPrefix) {

@@ -10,6 +10,25 @@ extension KeyValueStore {
     try scheduler.compact(progress: progress)
   }
 
+  /// Encrypts the store, changes its key or passphrase or, with nil, decrypts it. Like `compact`, it rewrites the file
+  /// beside readers and writers.
+  ///
+  /// It is atomic: a crash leaves the whole store under either the old encryption or the new. If it throws anything but
+  /// `.outcomeUnknown`, the old one still holds. Other processes that have the store open must open it again.
+  public func changeEncryption(to encryption: Encryption?, progress: ((Double) -> Void)? = nil) throws {
+    try changeEncryption(to: encryption, reporting: { progress?($0) })
+  }
+
+  package func changeEncryption(to encryption: Encryption?, reporting progress: @escaping (Double) throws -> Void)
+    throws
+  {
+    let keyring = Keyring(encryption)
+    try keyring.validate(forFormat: engine.settings.format)
+    // A passphrase is stretched before any lock is taken. A store in memory has no entropy that is fit for its salt.
+    if !engine.settings.isInMemory { try keyring.masterKey { [engine] in engine.place.fileSystem.random() } }
+    try scheduler.compact(erases: true, keyring: keyring, progress: progress)
+  }
+
   /// Writes the store as it is now to a new, compact file, while writes go on. The copy is verified and synced
   /// before it gets its name. Throws `.duplicate` if that name is taken. An in-memory store's backup goes to disk.
   public func backup(to path: String, progress: ((Double) -> Void)? = nil) throws {
@@ -43,10 +62,21 @@ extension KeyValueStore {
     try salvage(path, to: destination, fileSystem: systemFileSystem(), progress: progress)
   }
 
-  package static func salvage(
-    _ path: String, to destination: String, fileSystem: any FileSystem, progress: ((Double) -> Void)? = nil
+  /// The same for a store that may be encrypted. The new store gets the same key or passphrase.
+  @discardableResult
+  public static func salvage(
+    _ path: String, to destination: String, encryption: Encryption?, progress: ((Double) -> Void)? = nil
   ) throws -> SalvageReport {
-    try Salvage.run(.resolving(path, in: fileSystem), to: .resolving(destination, in: fileSystem), progress: progress)
+    try salvage(path, to: destination, encryption: encryption, fileSystem: systemFileSystem(), progress: progress)
+  }
+
+  package static func salvage(
+    _ path: String, to destination: String, encryption: Encryption? = nil, fileSystem: any FileSystem,
+    progress: ((Double) -> Void)? = nil
+  ) throws -> SalvageReport {
+    try Salvage.run(
+      .resolving(path, in: fileSystem), to: .resolving(destination, in: fileSystem), keyring: Keyring(encryption),
+      progress: progress)
   }
 
   /// Sizes and counts as of the latest commit.

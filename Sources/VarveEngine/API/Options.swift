@@ -26,6 +26,9 @@ extension KeyValueStore {
     public var isShared: Bool = false
     /// How long a shared store waits for its turn, to open or to write, before it throws `.locked`.
     public var lockTimeout: Duration = .seconds(5)
+    /// The key or passphrase, from `VarveEncryption`. A new store is encrypted with it. One that exists must have been
+    /// encrypted with it, or opening throws `.wrongKey`; with nil, opening an encrypted store throws `.keyRequired`.
+    public var encryption: Encryption?
     package var tuning: Tuning = Tuning()
 
     /// The defaults suit most programs.
@@ -48,7 +51,7 @@ extension KeyValueStore {
         isReadOnly: isReadOnly, createsIfMissing: createsIfMissing, compresses: compresses, mapsFile: mapsFile,
         compactsAutomatically: compactsAutomatically, keepsCheckpoint: keepsCheckpoint,
         format: min(maximumFormat ?? .max, Limits.newestFormat), isShared: isShared, lockTimeout: lockTimeout,
-        tuning: tuning)
+        tuning: tuning, keyring: Keyring(encryption))
     }
   }
 }

@@ -73,7 +73,7 @@ final class QuietCount: Sendable {
   }
 }
 
-/// A backlog's frames, as they are in the file. The writer only appends, so readers may use what has been published.
+/// A backlog's frames, as they are in the file but for encryption. The writer only appends, so readers may use what has been published.
 // Unchecked: see above. `lock` guards `branch`, and only readers take it.
 final class BacklogFrames: @unchecked Sendable {
   /// The index of the version beneath, with the first `count` bytes applied. It never changes.
@@ -113,7 +113,8 @@ final class BacklogFrames: @unchecked Sendable {
     var end = LogPosition()
     let frames = bytes(count: range.upperBound).dropping(range.lowerBound)
     try CommitReader.forEachFrame(in: frames, at: offset + range.lowerBound) { frame in
-      try index.add(frame.payload, at: frame.payloadOffset, of: file)
+      let records = frame.records(in: file)
+      try index.add(records.bytes, at: records.offset, of: file)
       end = frame.end
     }
     return end

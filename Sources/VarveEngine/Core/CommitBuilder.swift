@@ -19,6 +19,7 @@ final class CommitBuilder {
   private let syncer: LogSyncer
   private let frameBytes: Int
   private let compressionFloorBytes: Int
+  private let recordGap: Int
   /// Drawn for each open. See `FrameHeader.nonce`.
   private let nonce: UInt32
   /// At least the store's live bytes before this commit.
@@ -41,6 +42,7 @@ final class CommitBuilder {
     nonce = UInt32(truncatingIfNeeded: place.fileSystem.random())
     backlog = Backlog(settings.tuning)
     frameBytes = settings.tuning.frameBytes
+    recordGap = file.recordGap
     compressionFloorBytes = settings.compresses ? settings.tuning.compressionFloorBytes : .max
   }
 
@@ -86,13 +88,36 @@ final class CommitBuilder {
   func append(_ record: Record) throws {
     try spillIfFull()
     record.encode(onto: &log.frame)
+    if recordGap > 0 { leaveGap() }
   }
 
-  /// Copies whole records with the checksums that they have.
+  /// Copies whole records, which lie end to end, with the checksums that they have.
   @inline(__always)
   func append(encoded records: Bytes) throws {
+    if recordGap > 0 { return try appendWithGaps(records) }
     try spillIfFull()
     log.frame.append(bytes: records)
+  }
+
+  @inline(never)
+  private func appendWithGaps(_ records: Bytes) throws {
+    var rest = records
+    while rest.count > 0 {
+      guard let record = Record(parsing: rest) else {
+        throw Record.parseError(for: rest, at: log.frameEnd, of: file)
+      }
+      try spillIfFull()
+      log.frame.append(bytes: record.bytes)
+      leaveGap()
+      rest = rest.dropping(record.bytes.count)
+    }
+  }
+
+  /// Room for the record's box. Nothing reads it.
+  @inline(__always)
+  private func leaveGap() {
+    _ = log.frame.reserve(recordGap)
+    log.frame.count &+= recordGap
   }
 
   @inline(never)

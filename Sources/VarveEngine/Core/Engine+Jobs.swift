@@ -10,14 +10,20 @@ extension Engine {
   /// Until the rename the old file is the store and is not touched. The new file is synced before the rename and holds
   /// every commit, so whichever of the two a power cut leaves has all that were acknowledged as durable. The new
   /// generation syncs the folder before it acknowledges one of its own.
-  func switchOver(to staged: StagedLog, copyingRestOf reader: CommitReader, limitBytes: Int) throws -> Bool {
+  ///
+  /// `keyring` is set if the encryption changes, and is what the new file was made with.
+  func switchOver(to staged: StagedLog, copyingRestOf reader: CommitReader, limitBytes: Int, keyring: Keyring?) throws
+    -> Bool
+  {
     // Other processes cannot be paced, so a shared store copies all that is left.
     try inTurn(for: .upkeep) {
-      try switchInTurn(to: staged, reader: reader, limitBytes: sharing == nil ? limitBytes : .max)
+      try switchInTurn(to: staged, reader: reader, limitBytes: sharing == nil ? limitBytes : .max, keyring: keyring)
     }
   }
 
-  private func switchInTurn(to staged: StagedLog, reader: CommitReader, limitBytes: Int) throws -> Bool {
+  private func switchInTurn(to staged: StagedLog, reader: CommitReader, limitBytes: Int, keyring: Keyring?) throws
+    -> Bool
+  {
     let session = try WriteSession.begin(on: self)
     let (old, new) = (session.generation, staged.generation)
     guard reader.window.file.handle === old.file.handle else { throw overtakenError }
@@ -31,10 +37,19 @@ extension Engine {
     try staged.syncAndSeal()
     try session.requireOwnFile()
     try new.syncer.prepare()
+    if keyring != nil { try removeCheckpointForGood() }
     try place.publish(new.file, replacing: true)
+    if let keyring { settings.keyring.adopt(keyring) }
     session.install(staged.handOver())
     sharing?.turn.move(to: new.file)
     return true
+  }
+
+  /// No crash may leave the keys of a store that has been encrypted lying beside it in plain, or under its old key.
+  private func removeCheckpointForGood() throws {
+    try place.checkpoint.removeAbandonedStaging()
+    try place.checkpoint.remove()
+    try place.syncDirectory()
   }
 
   /// For a job whose generation a shared store has left behind.

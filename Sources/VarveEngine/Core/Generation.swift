@@ -31,6 +31,7 @@ final class Generation: @unchecked Sendable {
     index: IndexWriter,
     position: LogPosition, syncedEnd: Int, fileSize: Int, checkpoint: Checkpoint?, settings: Settings
   ) {
+    precondition(header.isEncrypted == (file.cipher != nil), "an encrypted file was not unlocked")
     self.file = file
     self.header = header
     syncer = LogSyncer(file, in: place, salt: header.salt, syncedEnd: syncedEnd)
@@ -51,11 +52,12 @@ final class Generation: @unchecked Sendable {
   }
 
   /// Starts a log in a file that has nothing but, perhaps, a base. It syncs nothing. The generation has no other users
-  /// yet, so its maker gets the builder.
+  /// yet, so its maker gets the builder. A file that comes with a header has its cipher already.
   static func create(_ file: StoreFile, in place: StorePlace, header: FileHeader? = nil, settings: Settings) throws -> (
     generation: Generation, builder: CommitBuilder
   ) {
-    let header = header ?? FileHeader(format: settings.format, drawingFrom: place.fileSystem)
+    var file = file
+    let header = try header ?? FileHeader(for: &file, settings: settings, in: place.fileSystem)
     try header.write(to: file)
     let baseFile = SegmentFile(baseOf: file, header: header, settings: settings)
     let generation = Generation(
@@ -78,9 +80,11 @@ final class Generation: @unchecked Sendable {
     assert(builder === self.builder)
     if builder.log.highWater > remapEnd { remap() }
     let writtenEnd = builder.log.written.end
+    let mappedEnd = min(mappedBytes.count, min(writtenEnd, mappableEnd))
     return StoreView(
       index: builder.index.view, generation: .passUnretained(self),
-      mapped: mappedBytes.slice(0, count: min(mappedBytes.count, min(writtenEnd, mappableEnd))), writtenEnd: writtenEnd,
+      mapped: mappedBytes.slice(0, count: header.isEncrypted ? 0 : mappedEnd), mappedEnd: mappedEnd,
+      writtenEnd: writtenEnd,
       unwritten: builder.log.frame.bytes, commitNumber: builder.label.number)
   }
 

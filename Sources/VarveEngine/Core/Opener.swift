@@ -55,11 +55,11 @@ struct Opener {
   func createInMemory() throws -> Opened {
     try requireKnownFormat()
     let file = StoreFile(handle: try place.fileSystem.open(place.path, .create(isPrivate: true)), path: place.path)
-    return Opened(generation: try Generation.create(file, in: place, settings: settings).generation)
+    return Opened(generation: try Generation.create(file, in: place, settings: settings.forOwnFiles()).generation)
   }
 
   private func requireKnownFormat() throws {
-    guard settings.format < 1 else { return }
+    guard settings.format < 1 else { return try settings.keyring.validate(forFormat: settings.format) }
     throw VarveError(.invalid, "There is no format \(settings.format). Set `maximumFormat` to 1 or more, or to nil.")
   }
 
@@ -79,8 +79,9 @@ struct Opener {
     return isPublished ? generation : nil
   }
 
-  private func load(_ file: StoreFile) throws -> Opened {
-    let header = try FileHeader(reading: file)
+  private func load(_ locked: StoreFile) throws -> Opened {
+    let header = try FileHeader(reading: locked)
+    let file = try header.unlock(locked, with: settings.keyring, in: place.fileSystem)
     let (log, baseFile) = (
       LogSource(file: file, header: header, tuning: settings.tuning),
       SegmentFile(baseOf: file, header: header, settings: settings)
@@ -112,6 +113,8 @@ struct Opener {
       throw file.corrupt("the commit at offset \(header.logStart), which describes its base, cannot be read")
     }
     if !isBesideWriters { try cleanUp(after: recovery) }
+    // Another process may have been saving a plain checkpoint while the store was encrypted.
+    if !isBesideWriters, header.isEncrypted, checkpoint == nil { try? place.checkpoint.remove() }
     let end = recovery.position.end
     let generation = Generation(
       file, in: place, header: header, baseFile: baseFile, seals: seals, index: index, position: recovery.position,

@@ -19,12 +19,16 @@ final class StagedLog {
   /// Freezes its index as of the last commit.
   func makeVersion() -> Version { Version(capturing: generation, with: builder) }
 
-  /// Copies another log's frames as they are, until `reader` has passed `stop` or reached its limit.
+  /// Copies another log's commits as they are, until `reader` has passed `stop` or reached its limit.
   /// Only a log's first commit has dictionaries or a base, so no record here names either.
   func copyFrames(from reader: CommitReader, stoppingAfter stop: Int = .max) throws {
     while reader.position.end < stop, let frame = try reader.nextBeforeLimit() {
       builder.begin(copying: CommitLabel(of: reader.position))
-      try builder.append(encoded: frame.payload)
+      if reader.window.file.cipher == nil {
+        try builder.append(encoded: frame.payload)
+      } else {
+        try frame.forEachRecord(of: reader.window.file) { record, _ in try builder.append(encoded: record.bytes) }
+      }
       try builder.writeFrame(isLast: frame.header.isLast)
     }
     builder.index.editor.releaseRetired()

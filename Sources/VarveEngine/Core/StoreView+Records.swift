@@ -78,6 +78,8 @@ extension StoreView {
     var available = Bytes.empty
     if offset >= writtenEnd {
       if offset - writtenEnd < unwritten.count { available = unwritten.dropping(offset - writtenEnd) }
+    } else if generation.borrow({ $0.header.isEncrypted }) {
+      available = try decryptedRecord(at: location, into: &buffer.blocks.stored)
     } else {
       let count = min(location.size, writtenEnd - offset)
       buffer.blocks.stored.count = 0
@@ -88,6 +90,25 @@ extension StoreView {
       throw damaged(location, "fails its checksum")
     }
     return record
+  }
+
+  @inline(__always)
+  private func decryptedRecord(at location: Location, into room: inout ByteList) throws -> Bytes {
+    let (offset, count) = (location.offset, min(location.size, writtenEnd - location.offset))
+    room.count = 0
+    let copy = UnsafeMutableRawPointer(room.reserve(count))
+    if offset &+ count <= mappedEnd {
+      copy.copyMemory(from: mapped.start + offset, byteCount: count)
+    } else {
+      try file.read(into: copy, exactly: count, at: offset)
+    }
+    return try generation.borrow { generation in
+      guard let cipher = generation.file.cipher, let box = RecordBox.first(in: Bytes(start: copy, count: count)),
+        let record = try cipher.decryptInPlace(
+          box.dropping(4), at: RecordBox.place(at: offset, by: cipher.writers.writer(at: offset)))
+      else { throw generation.file.forged("the record", at: offset) }
+      return record
+    }
   }
 
   @inline(never)

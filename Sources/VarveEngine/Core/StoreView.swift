@@ -6,7 +6,10 @@ package struct StoreView: @unchecked Sendable {
   var index: IndexView
   var generation: Unmanaged<Generation>
   /// The file's bytes as far as they are mapped, and never past `writtenEnd`.
+  /// It has only its start in an encrypted file, where no record may be lent as it lies.
   var mapped: Bytes
+  /// How far the file is mapped, whether it is encrypted or not.
+  var mappedEnd: Int
   var writtenEnd: Int
   /// What lies at `writtenEnd`, or will: a backlog, or a transaction's frame that is not written yet.
   var unwritten: Bytes = .empty

@@ -7,7 +7,7 @@ struct FileHeader: Sendable {
   /// The header and the two seals have a block each. Then comes the base, if there is one, and then the log.
   static var contentStart: Int { 3 * blockBytes }
   /// Format 2 goes on with where the base ends, under a checksum of its own.
-  private static var extendedCount: Int { 68 }
+  static var extendedCount: Int { 68 }
   /// "\u{89}Varve\r\n", which a transfer in text mode would change.
   private static var magic: UInt64 { 0x0A0D_6576_7261_5689 }
   private static var reservedFeatures: [String] { ["encryption", "expiry", "retained history", "shared writing"] }
@@ -20,6 +20,8 @@ struct FileHeader: Sendable {
   var logStart: Int = FileHeader.contentStart
   /// Where a copy of the records that describe the base begins, for a salvage. Zeros follow it, up to `logStart`.
   var spareStart: Int = FileHeader.contentStart
+  /// Required feature 0, which only format 2 has.
+  var isEncrypted: Bool = false
 
   var hasBase: Bool { logStart > Self.contentStart }
   /// Before the first commit.
@@ -48,7 +50,8 @@ struct FileHeader: Sendable {
     }
     format = Int(at.u32(8))
     guard format <= Limits.newestFormat else { throw file.newerFormat("format \(format)") }
-    let required = at.u32(12)
+    isEncrypted = format > 1 && at.u32(12) & 1 == 1
+    let required = at.u32(12) & (isEncrypted ? ~1 : ~0)
     guard required == 0 else {
       let names = (0..<32).filter { required >> $0 & 1 == 1 }.map {
         $0 < Self.reservedFeatures.count ? Self.reservedFeatures[$0] : "feature \($0)"
@@ -75,12 +78,13 @@ struct FileHeader: Sendable {
 
   /// Writes the header, and seals that claim an empty log.
   func write(to file: StoreFile) throws {
-    assert(format > 1 || !hasBase)
+    assert(format > 1 || !(hasBase || isEncrypted))
     var blocks = ByteList()
     blocks.append(zeros: Self.contentStart)
     let at = UnsafeMutableRawPointer(blocks.start)
     at.set(u64: Self.magic, 0)
     at.set(u32: UInt32(format), 8)
+    at.set(u32: isEncrypted ? 1 : 0, 12)
     at.set(u64: storeID.0, 20)
     at.set(u64: storeID.1, 28)
     at.set(u64: salt, Self.saltOffset)
@@ -93,6 +97,7 @@ struct FileHeader: Sendable {
     for offset in Seals.offsets {
       Seals.encode(end: logStart, salt: salt, offset: offset, into: at + offset)
     }
+    if let cipher = file.cipher { try Self.encodeKeyBlocks(of: cipher, into: at) }
     try file.write(blocks.bytes, at: 0)
   }
 }

@@ -3,6 +3,8 @@ struct StoreFile: Sendable {
   let handle: any File
   /// For messages. A file that is being rewritten already carries the name it will have.
   let path: String
+  /// Set once an encrypted file has been unlocked. Transfers are raw all the same: what knows the layout applies it.
+  var cipher: FileCipher?
 
   /// Darwin refuses a transfer of 2 GiB or more, where Linux would cut it short.
   private static var chunkBytes: Int { 1 << 30 }

@@ -89,7 +89,10 @@ final class IndexWriter {
   // MARK: Applying records
 
   /// Takes a frame from recovery.
-  func replay(_ frame: Frame, of file: StoreFile) throws { try apply(frame.payload, at: frame.payloadOffset, of: file) }
+  func replay(_ frame: Frame, of file: StoreFile) throws {
+    let records = frame.records(in: file)
+    try apply(records.bytes, at: records.offset, of: file)
+  }
 
   /// Applies whole records that lie, or will lie, at `offset` in the file.
   func apply(_ records: Bytes, at offset: Int, of file: StoreFile) throws {
@@ -117,7 +120,7 @@ final class IndexWriter {
           try applyBatch(of: file)
         }
       }
-      done &+= record.bytes.count
+      done &+= record.bytes.count &+ file.recordGap
     }
   }
 
@@ -173,7 +176,7 @@ final class IndexWriter {
   private func apply(_ record: Record, at offset: Int, along trail: Trail, mayBeInFiles: Bool, of file: StoreFile)
     throws
   {
-    let location = Location(offset: offset, size: record.bytes.count)
+    let location = Location(offset: offset, size: record.bytes.count &+ file.recordGap)
     if record.kind.isPut, isOccupied(record.slot), record.kind != .putWithDictionary || hasDictionary(for: record) {
       let slot = slots.start + record.slot
       if let old = editor.put(record.key, location, in: &slot.pointee.tree, along: trail) {

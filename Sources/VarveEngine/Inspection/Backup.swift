@@ -4,7 +4,7 @@ enum Backup {
     _ snapshot: RetainedSnapshot, to place: StorePlace, settings: Settings, progress: ((Double) throws -> Void)?
   ) throws {
     try place.createStore(accessOf: snapshot.generation.file) { file in
-      let rewrite = Rewrite(of: snapshot, into: file, in: place, settings: settings)
+      let rewrite = try Rewrite(of: snapshot, into: file, in: place, settings: settings)
       var fraction = 0.0
       while try rewrite.step() {
         fraction = max(fraction, rewrite.fraction)

@@ -88,11 +88,16 @@ struct BaseSurvey: ~Copyable {
     signposts.append(zeros: max(0, figures.bucketsStart - figures.blocksEnd - signposts.count))
     _ = buckets.finish(at: figures.bucketsStart, seed: figures.seed, onto: &signposts)
     let count = figures.byteCount - figures.blocksEnd
-    let stored = try unlessDamaged {
-      Bytes(start: try segment.bytes(at: figures.blocksEnd, count: count, scratch: &blocks.stored), count: count)
+    let agrees = try [figures.blocksEnd..<figures.bucketsStart, figures.bucketsStart..<figures.byteCount].allSatisfy {
+      part in
+      try unlessDamaged { try segment.bytes(at: part.lowerBound, count: part.count, scratch: &blocks.stored) }
+        .map {
+          signposts.count == count
+            && $0.compare(signposts.start + (part.lowerBound - figures.blocksEnd), count: part.count) == 0
+        } == true
     }
     guard
-      stored?.compare(signposts.bytes) != 0 || !isPadded || keyCount != figures.keyCount
+      !agrees || !isPadded || keyCount != figures.keyCount
         || lastKey != Array(segment.lastKey.buffer)
     else { return }
     let what =
@@ -150,6 +155,7 @@ private final class SegmentCopy {
     let readCount = try file.read(into: storage.reserve(count), upTo: count, at: offset)
     storage.count = readCount
     storage.append(zeros: count - readCount)
-    segment.start = UnsafeRawPointer(storage.start)
+    segment.mapped = UnsafeRawPointer(storage.start)
+    if segment.decryptor == nil { segment.start = segment.mapped }
   }
 }

@@ -5,13 +5,22 @@ final class LogSurvey {
   private(set) var recordCount: Int = 0
   /// The plain value of the compressed record being handed on.
   private var plain: ByteList = ByteList()
+  private var decrypted: ByteList = ByteList()
   private var dictionaries: [Int: [UInt8]] = [:]
   /// The keyspaces' names by slot, as far as their records have survived.
   private(set) var names: [Int: String] = [0: ""]
   private let reader: CommitReader
+  /// Whether the file's cipher knows the writer of each frame, as it does once the store has been opened.
+  private let knowsWriters: Bool
+  /// Of an encrypted log: the last frame with an authentic voucher.
+  private var vouched: (end: Int, writer: UInt64)
 
   /// The reader's limit must be the end of a commit, or of a file that was cut.
-  init(_ reader: CommitReader) { self.reader = reader }
+  init(_ reader: CommitReader, knowsWriters: Bool) {
+    self.reader = reader
+    self.knowsWriters = knowsWriters
+    vouched = (reader.position.end, 0)
+  }
 
   /// `visit` gets each intact record with its plain value and its offset.
   func run(progress: ((Double) throws -> Void)?, _ visit: (Record, Bytes, Int) throws -> Void) throws {
@@ -41,6 +50,9 @@ final class LogSurvey {
   private func walk(from start: Int, to end: Int, header: FrameHeader?, _ visit: (Record, Bytes, Int) throws -> Void)
     throws
   {
+    if let cipher = reader.window.file.cipher {
+      return try walk(from: start, to: end, header: header, decryptingWith: cipher, visit)
+    }
     let count = min(end - start, FrameHeader.payloadLimit)
     guard let payload = try reader.window.bytes(at: start, count: count) else { return }
     let (knownCount, commit) = (damage.count, header?.commit)
@@ -51,15 +63,79 @@ final class LogSurvey {
         // Its length is believed only if it leads to another record. Searching for one could find a copy in a value.
         guard done + size == count || Record(parsing: payload.dropping(done + size))?.isIntact == true else { break }
         noteDamage(to: record, at: offset, commit: commit, "fails its checksum")
-      } else if let value = plainValue(of: record) {
-        recordCount += 1
-        if record.kind == .createKeyspace { names[record.slot] = record.key.text }
-        try visit(record, value, offset)
       } else {
-        noteDamage(to: record, at: offset, commit: commit, "does not decompress")
+        try take(record, at: offset, commit: commit, visit)
       }
       done += size
     }
+    conclude(payload, from: start, to: end, done: done, header: header, knownCount: knownCount)
+  }
+
+  /// The same for an encrypted frame. Its records open even if its voucher does not, so long as their writer is known.
+  private func walk(
+    from start: Int, to end: Int, header: FrameHeader?, decryptingWith cipher: FileCipher,
+    _ visit: (Record, Bytes, Int) throws -> Void
+  ) throws {
+    let (frameOffset, count) = (start - FrameHeader.byteCount, min(end - start, FrameHeader.payloadLimit))
+    guard let frame = try reader.window.bytes(at: frameOffset, count: FrameHeader.byteCount + count) else { return }
+    let (payload, knownCount, commit) = (frame.dropping(FrameHeader.byteCount), damage.count, header?.commit)
+    guard count >= Voucher.byteCount else {
+      return damage.append(Damage(offset: start, byteCount: count, commitNumber: commit, "a frame is cut"))
+    }
+    var writers = [payload.start.u64(0), vouched.writer]
+    var isAuthentic = false
+    if let voucher = try Voucher.authentic(in: frame, at: frameOffset, cipher: cipher) {
+      isAuthentic =
+        knowsWriters
+        ? voucher.writer == cipher.writers.writer(at: frameOffset)
+        : vouched.end != frameOffset || vouched.writer == voucher.previousWriter
+      (writers, vouched) = ([voucher.writer], (end, voucher.writer))
+    }
+    if header != nil, !isAuthentic {
+      damage.append(
+        Damage(offset: start, byteCount: Voucher.byteCount, commitNumber: commit, "a frame fails authentication"))
+    }
+    func record(at place: Int) throws -> Record? {
+      guard let box = RecordBox.first(in: payload.dropping(place)) else { return nil }
+      for writer in writers {
+        let place = RecordBox.place(at: start + place, by: writer)
+        guard let bytes = try cipher.decrypt(box.dropping(4), into: decrypted.reserve(box.count), at: place) else {
+          continue
+        }
+        return Record(parsing: bytes).flatMap { $0.isIntact && $0.bytes.count == bytes.count ? $0 : nil }
+      }
+      return nil
+    }
+    var done = Voucher.byteCount
+    while let size = RecordBox.first(in: payload.dropping(done))?.count {
+      if let found = try record(at: done) {
+        try take(found, at: start + done, commit: commit, visit)
+      } else {
+        guard try done + size == count || record(at: done + size) != nil else { break }
+        damage.append(
+          Damage(offset: start + done, byteCount: size, commitNumber: commit, "a record fails authentication"))
+      }
+      done += size
+    }
+    conclude(payload, from: start, to: end, done: done, header: header, knownCount: knownCount)
+  }
+
+  private func take(_ record: Record, at offset: Int, commit: UInt64?, _ visit: (Record, Bytes, Int) throws -> Void)
+    throws
+  {
+    guard let value = plainValue(of: record) else {
+      return noteDamage(to: record, at: offset, commit: commit, "does not decompress")
+    }
+    recordCount += 1
+    if record.kind == .createKeyspace { names[record.slot] = record.key.text }
+    try visit(record, value, offset)
+  }
+
+  /// Reports what is left of a frame after `done` bytes of its payload, or damage that no record has accounted for.
+  private func conclude(
+    _ payload: Bytes, from start: Int, to end: Int, done: Int, header: FrameHeader?, knownCount: Int
+  ) {
+    let (count, commit) = (payload.count, header?.commit)
     if start + done < end {
       damage.append(
         Damage(offset: start + done, byteCount: end - start - done, commitNumber: commit, "records cannot be read"))

@@ -3,23 +3,29 @@
 struct Salvage {
   private let builder: CommitBuilder
 
-  static func run(_ source: StorePlace, to destination: StorePlace, progress: ((Double) -> Void)?) throws
+  static func run(_ source: StorePlace, to destination: StorePlace, keyring: Keyring, progress: ((Double) -> Void)?)
+    throws
     -> SalvageReport
   {
-    guard let file = try source.open(.read) else {
+    try keyring.validate(forFormat: Limits.newestFormat)
+    guard var file = try source.open(.read) else {
       throw VarveError(.notFound, "There is no store at \(source.path). Check the path.")
     }
     var losses: [Damage] = []
     let layout = try layout(of: file, losses: &losses)
+    file.cipher = try keyring.unlock(keyBlock(of: file, layout: layout, losses: &losses), of: file.path) {
+      source.fileSystem.random()
+    }
     let whole = LogWindow(file, limit: try file.size())
     let end = try committedEnd(of: file, layout: layout, size: whole.limit)
     let start = LogPosition(startingAt: layout.logStart)
-    let survey = LogSurvey(CommitReader(file, salt: layout.salt, after: start, limit: min(end, whole.limit)))
+    let survey = LogSurvey(
+      CommitReader(file, salt: layout.salt, after: start, limit: min(end, whole.limit)), knowsWriters: false)
     var base = BaseSurvey(file, end: layout.baseEnd, hashSeed: nil)
 
     let keyCount = try destination.createStore(accessOf: file) { staged in
       var settings = Settings()
-      settings.format = layout.format
+      (settings.format, settings.keyring) = (file.cipher == nil ? layout.format : Limits.newestFormat, keyring)
       let output = try StagedLog(staged, in: destination, settings: settings)
       let salvage = Salvage(builder: output.builder)
       output.builder.beginNext(at: destination.fileSystem.now(), indexedLiveBytes: 0)
@@ -69,6 +75,24 @@ struct Salvage {
     var spareStart: Int = FileHeader.contentStart
     var logStart: Int = FileHeader.contentStart
     var baseEnd: Int
+    /// Nil if the header is damaged.
+    var isEncrypted: Bool?
+  }
+
+  /// Either copy will do. Nil for a plain file.
+  private static func keyBlock(of file: StoreFile, layout: Layout, losses: inout [Damage]) throws -> KeyBlock? {
+    if layout.isEncrypted == false { return nil }
+    let blocks = try FileHeader.keyBlockOffsets.map { (offset: $0, block: try FileHeader.keyBlock(at: $0, of: file)) }
+    guard let block = blocks.compactMap(\.block).first else {
+      if layout.isEncrypted == nil { return nil }
+      throw VarveError(
+        .corrupt,
+        "Both copies of the key block of \(file.path) are damaged, so nothing can be decrypted. Restore a backup.")
+    }
+    for (offset, copy) in blocks where copy == nil {
+      losses.append(Damage(offset: offset, byteCount: KeyBlock.byteCount, "a copy of the key block is damaged"))
+    }
+    return block
   }
 
   /// A damaged header still gives its salt if a seal bears it out, as it stands or with one byte changed. If it no
@@ -78,7 +102,7 @@ struct Salvage {
       let header = try FileHeader(reading: file)
       return Layout(
         salt: header.salt, format: header.format, spareStart: header.spareStart, logStart: header.logStart,
-        baseEnd: header.spareStart)
+        baseEnd: header.spareStart, isEncrypted: header.isEncrypted)
     } catch let error as VarveError where error.kind == .corrupt || error.kind == .notAStore {
       let window = LogWindow(file, limit: try file.size())
       guard let start = try window.bytes(at: 0, count: FileHeader.contentStart)?.start, let salt = salt(sealedIn: start)
@@ -109,8 +133,9 @@ struct Salvage {
   private static func spareRecords(in window: LogWindow, layout: Layout) throws -> [(Record, offset: Int)] {
     let count = min(layout.logStart, window.limit) - layout.spareStart
     guard count > 0, count <= FrameHeader.payloadLimit,
-      let bytes = try window.bytes(at: layout.spareStart, count: count)
+      let stored = try window.bytes(at: layout.spareStart, count: count)
     else { return [] }
+    let bytes = try Spare.records(in: stored, of: window.file, at: layout.spareStart)
     var (records, done): ([(Record, offset: Int)], Int) = ([], 0)
     while let record = Record(parsing: bytes.dropping(done)), record.isIntact {
       records.append((record, layout.spareStart + done))

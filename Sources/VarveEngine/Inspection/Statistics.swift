@@ -24,6 +24,8 @@ public struct Statistics: Sendable {
   public let lastBackgroundError: VarveError?
   /// The format of the store's file: 1 or 2.
   public let formatVersion: Int
+  /// Whether the store's file is encrypted. A store in memory never is.
+  public let isEncrypted: Bool
 
   init(_ snapshot: RetainedSnapshot, _ jobs: JobHistory.Summary) throws {
     defer { extendLifetime(snapshot) }
@@ -42,6 +44,7 @@ public struct Statistics: Sendable {
     compressionRatio = totals.storedBytes > 0 ? Double(totals.plainBytes) / Double(totals.storedBytes) : 1
     indexBytes = version.arenaBytes
     formatVersion = generation.header.format
+    isEncrypted = generation.header.isEncrypted
     lastCommit = version.position.commit
     lastCommitMicroseconds = version.position.microseconds
     compactionCount = jobs.compactionCount

@@ -9,6 +9,11 @@ enum Verifier {
     do { _ = try FileHeader(reading: file) } catch let error as VarveError where error.kind != .io {
       report.problems.append(Damage(offset: 0, byteCount: FileHeader.byteCount, "the file header is damaged"))
     }
+    for offset in FileHeader.keyBlockOffsets
+    where try header.isEncrypted && report.isIntact && !FileHeader.isVouchedFor(at: offset, in: file) {
+      let what = "a copy of the key block is damaged, or the header fails authentication; compact the store"
+      report.problems.append(Damage(offset: offset, byteCount: KeyBlock.byteCount, what))
+    }
     for offset in try Seals(reading: file, salt: header.salt).invalidOffsets {
       report.warnings.append(
         "The seal at offset \(offset) fails its checksum. Closing after the next commit replaces it.")
@@ -16,7 +21,7 @@ enum Verifier {
     let size = try file.size()
     if size < end { report.problems.append(Damage(offset: size, byteCount: end - size, "the file has been cut")) }
 
-    let survey = LogSurvey(generation.checkpoints.log.makeReader(limit: min(size, end)))
+    let survey = LogSurvey(generation.checkpoints.log.makeReader(limit: min(size, end)), knowsWriters: true)
     let replayed = IndexWriter(
       pageBytes: Tuning().pageBytes, hashSeed: header.hashSeed,
       baseFile: SegmentFile(file, end: header.spareStart, mapping: nil))
@@ -61,8 +66,9 @@ enum Verifier {
   private static func holdsSpare(_ spare: Bytes, in file: StoreFile, header: FileHeader) throws -> Bool {
     let window = LogWindow(file, limit: header.logStart)
     defer { extendLifetime(window) }
-    let end = header.spareStart + spare.count
-    return try window.bytes(at: header.spareStart, count: spare.count)?.compare(spare) == 0
+    let end = header.spareStart + spare.count + (spare.count > 0 ? file.recordGap : 0)
+    guard let stored = try window.bytes(at: header.spareStart, count: end - header.spareStart) else { return false }
+    return try Spare.records(in: stored, of: file, at: header.spareStart).compare(spare) == 0
       && window.endOfContent(from: end) == end
   }
 

@@ -56,7 +56,8 @@ final class BasePacker {
   private func plan(_ number: Int, from first: Int, lower: [UInt8]) throws {
     let slot = snapshot.view.index.slots[number]
     var changes = MergeCursor(trees: (slot.tree, slot.frozen), runs: slot.runs, base: .empty, showsDeletions: true)
-    for place in first..<slot.base.count {
+    // Each file has its own key, so nothing is copied as it is into or out of an encrypted one.
+    for place in first..<slot.base.count where !snapshot.generation.header.isEncrypted && !writer.encrypts {
       let segment = slot.base.segments + place
       let figures = segment.pointee.figures
       // A short segment is written again, so that it can grow.

@@ -26,11 +26,16 @@ final class Compaction: Job {
   private let size: IndexSize
   private let allowanceBytes: Int
   private let file: StoreFile
+  /// Set if it changes the store's encryption.
+  private let keyring: Keyring?
   /// Set once the rewrite is done.
   private var new: StagedLog?
   private var phase: Phase
 
-  init(_ engine: Engine, of snapshot: RetainedSnapshot, pacer: Pacer, isRequested: Bool, erases: Bool = false) throws {
+  init(
+    _ engine: Engine, of snapshot: RetainedSnapshot, pacer: Pacer, isRequested: Bool, erases: Bool = false,
+    keyring: Keyring? = nil
+  ) throws {
     let (position, room) = (snapshot.version.position, snapshot.measureRoom(settings: engine.settings))
     // Compression may yet make it fit, but only a caller who asks may fill the disk to find out.
     if let room, !room.fitsCopy, !isRequested {
@@ -42,6 +47,7 @@ final class Compaction: Job {
     self.engine = engine
     self.pacer = pacer
     self.isRequested = isRequested
+    self.keyring = keyring
     old = snapshot.generation
     size = snapshot.version.size
     baseEnd = position.end
@@ -52,7 +58,8 @@ final class Compaction: Job {
     }
     do {
       try file.adoptAccess(of: old.file)
-      phase = .rewriting(Rewrite(of: snapshot, into: file, in: engine.place, settings: engine.settings, erases: erases))
+      let settings = engine.settings.forOwnFiles(encryptedBy: keyring)
+      phase = .rewriting(try Rewrite(of: snapshot, into: file, in: engine.place, settings: settings, erases: erases))
     } catch {
       engine.place.discard(file)
       throw error
@@ -86,7 +93,8 @@ final class Compaction: Job {
     case .switching:
       guard let new else { return false }
       let limitBytes = 4 * engine.settings.tuning.frameBytes
-      phase = try engine.switchOver(to: new, copyingRestOf: reader, limitBytes: limitBytes) ? .switched : .catchingUp
+      let isDone = try engine.switchOver(to: new, copyingRestOf: reader, limitBytes: limitBytes, keyring: keyring)
+      phase = isDone ? .switched : .catchingUp
       if hasSwitched {
         fraction = 1
         pacer.freeLog()
@@ -141,7 +149,12 @@ final class Compaction: Job {
   }
 
   private func finish() throws {
-    try new?.generation.syncer.syncCommits()
+    do { try new?.generation.syncer.syncCommits() } catch  where keyring != nil {
+      throw VarveError(
+        .outcomeUnknown,
+        "\(engine.place.path) has its new encryption, but a power cut could still undo that, so keep both keys. \(error)"
+      )
+    }
     // The old one is of no use now, and holds deleted keys.
     try engine.place.checkpoint.remove()
   }

@@ -148,9 +148,10 @@ final class JobRunner: @unchecked Sendable {
   }
 
   /// Its failure is for the caller of `step(_:)` to throw.
-  func startRequestedCompaction(erases: Bool) throws -> Compaction {
+  func startRequestedCompaction(erases: Bool, keyring: Keyring?) throws -> Compaction {
     finishJob()
-    let compaction = try Compaction(engine, of: engine.retainLatest(), pacer: pacer, isRequested: true, erases: erases)
+    let compaction = try Compaction(
+      engine, of: engine.retainLatest(), pacer: pacer, isRequested: true, erases: erases, keyring: keyring)
     job = compaction
     return compaction
   }

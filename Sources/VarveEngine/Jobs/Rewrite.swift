@@ -18,7 +18,7 @@ final class Rewrite {
   let worthwhileEnd: Int
 
   private let snapshot: RetainedSnapshot
-  private let file: StoreFile
+  private var file: StoreFile
   private let place: StorePlace
   private let settings: Settings
   private let firstTryLimit: Int
@@ -32,14 +32,15 @@ final class Rewrite {
   /// With `erases` it is worthwhile at any size, and keeps no dictionary, since one may hold values that are gone.
   init(
     of snapshot: RetainedSnapshot, into file: StoreFile, in place: StorePlace, settings: Settings, erases: Bool = false
-  ) {
+  ) throws {
     self.snapshot = snapshot
-    self.file = file
     self.erases = erases
     self.place = place
     self.settings = settings
-    header = FileHeader(
-      format: settings.format, storeID: snapshot.generation.header.storeID, drawingFrom: place.fileSystem)
+    var file = file
+    header = try FileHeader(
+      for: &file, storeID: snapshot.generation.header.storeID, settings: settings, in: place.fileSystem)
+    self.file = file
     packsEveryKeyspace = settings.format > 1
     let size = snapshot.version.size
     let indexedCount = size.tailKeyCount >= settings.tuning.mergeFloorKeys ? size.tailKeyCount : 0
@@ -81,6 +82,8 @@ final class Rewrite {
     }
     if !keepsForms, end > firstTryLimit, snapshot.view.commitNumber > 0 {
       try file.resize(to: 0)
+      // The cipher knows the frames of the first try.
+      file.cipher = try settings.keyring.makeCipher { [place] in place.fileSystem.random() }
       (keepsForms, packsEveryKeyspace, syncedEnd) = (true, false, 0)
       begin()
     } else if end - syncedEnd >= 32 * settings.tuning.frameBytes {
@@ -123,6 +126,7 @@ final class Rewrite {
       description.withUnsafeBytes { Record(.base, slot: slot, value: Bytes($0)).encode(onto: &records) }
       spare.append(bytes: records.bytes.dropping(start))
     }
+    if spare.count > 0 { try Spare.encrypt(&spare, for: file, at: packer.end) }
     // One bad sector should not take both the records and their spare.
     if spare.count > 0 { spare.append(zeros: min(FileHeader.blockBytes, (packer.end - FileHeader.contentStart) / 256)) }
     try file.write(spare.bytes, at: packer.end)

@@ -76,8 +76,8 @@ final class Scheduler: Sendable {
     return !engine.writeLock.isHeldByThisThread && takeStep(writersHavePaused: true)
   }
 
-  /// Compacts on the caller's thread, after whatever job is under way.
-  func compact(erases: Bool = false, progress: ((Double) throws -> Void)?) throws {
+  /// Compacts on the caller's thread, after whatever job is under way. With a keyring, the store changes over to that.
+  func compact(erases: Bool = false, keyring: Keyring? = nil, progress: ((Double) throws -> Void)?) throws {
     try engine.refuseInForkedChild()
     try engine.refuseInsideWrite("compact the store")
     try refuseInsideCompaction("start another")
@@ -90,7 +90,7 @@ final class Scheduler: Sendable {
     let compaction = try runner.withLock {
       try engine.inTurn(for: .errand, engine.requireWritable)
       compactingThread.store(currentThreadID(), ordering: .sequentiallyConsistent)
-      return try runner.startRequestedCompaction(erases: erases)
+      return try runner.startRequestedCompaction(erases: erases, keyring: keyring)
     }
     do {
       while let fraction = try runner.withLock({ try runner.step(compaction) }) {
@@ -98,7 +98,9 @@ final class Scheduler: Sendable {
       }
     } catch {
       runner.withLock { runner.cancel(compaction) }
-      throw error
+      // Another thread may have finished it, and the caller must not believe that the old key still holds.
+      guard keyring != nil, runner.withLock({ compaction.hasSwitched }) else { throw error }
+      if let failure = runner.withLock({ compaction.failure.map { VarveError($0) } }) { throw failure }
     }
     try? progress?(1)
   }

@@ -21,6 +21,7 @@ final class CommitReader {
   /// False until the first frame, for a reader that was given only an offset.
   private var knowsPrevious: Bool = true
   private var stretchEnd: Int
+  private var plain: ByteList = ByteList()
 
   init(_ file: StoreFile, salt: UInt64, after position: LogPosition, limit: Int) {
     window = LogWindow(file, limit: limit)
@@ -79,7 +80,17 @@ final class CommitReader {
   }
 
   /// The next frame of a log that is known to be whole up to the reader's limit, or nil at that limit.
-  func nextBeforeLimit() throws -> Frame? { position.end < window.limit ? try requireNext() : nil }
+  /// Unlike the calls above it decrypts, if the file has been unlocked.
+  func nextBeforeLimit() throws -> Frame? {
+    position.end < window.limit ? try decrypting(requireNext(), extendsLog: false) : nil
+  }
+
+  /// The frame that was just returned, with plain records if the file has been unlocked. See `Frame.decrypted`.
+  @inline(__always)
+  func decrypting(_ frame: Frame, extendsLog: Bool) throws -> Frame {
+    guard let cipher = window.file.cipher else { return frame }
+    return try frame.decrypted(by: cipher, of: window.file, extendsLog: extendsLog, into: &plain)
+  }
 
   /// The first frame of the next commit, or nil unless that commit is whole: a longer one is first read to its end.
   func nextOfWholeCommit() throws -> Frame? {

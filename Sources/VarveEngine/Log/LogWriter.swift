@@ -37,6 +37,9 @@ final class LogWriter {
   private let file: StoreFile
   private let salt: UInt64
   private let tuning: Tuning
+  private let encryptor: FrameEncryptor?
+  /// What comes before a frame's records: its header and, if it is to be encrypted, its voucher.
+  private let leadBytes: Int
   /// Where the log ended when it was opened.
   let openedEnd: Int
 
@@ -55,15 +58,18 @@ final class LogWriter {
     openedEnd = position.end
     allocatedEnd = fileSize
     highWater = fileSize
-    frame.append(zeros: FrameHeader.byteCount)
+    encryptor = file.cipher.map(FrameEncryptor.init)
+    leadBytes = FrameHeader.byteCount + file.voucherBytes
+    frame.append(zeros: leadBytes)
   }
 
-  var payload: Bytes { frame.bytes.dropping(FrameHeader.byteCount) }
+  /// The records of the next frame.
+  var payload: Bytes { frame.bytes.dropping(leadBytes) }
   /// Where `payload` will lie in the file.
-  var payloadOffset: Int { written.end + FrameHeader.byteCount }
+  var payloadOffset: Int { written.end + leadBytes }
   /// Where the next frame would end if it were written now.
   var frameEnd: Int { written.end + frame.count }
-  var isEmpty: Bool { frame.count == FrameHeader.byteCount && !hasFragment }
+  var isEmpty: Bool { frame.count == leadBytes && !hasFragment }
 
   /// Until `stopBuffering()`, frames are sure to be in the file only after `flush()`.
   func startBuffering() { buffer = WriteBuffer(at: written.end, pieceBytes: 8 * tuning.frameBytes) }
@@ -83,16 +89,23 @@ final class LogWriter {
       throw VarveError(.tooLarge, "\(file.path) would pass 16 TiB, the most that one store holds.")
     }
     var header = FrameHeader(
-      flags: isLast ? FrameHeader.lastFlag : 0, payloadCount: payload.count, commit: commit.number,
+      flags: isLast ? FrameHeader.lastFlag : 0, payloadCount: frame.count - FrameHeader.byteCount,
+      commit: commit.number,
       microseconds: commit.microseconds,
-      durableEnd: durableEnd, nonce: commit.nonce, previousCRC: written.headerCRC, payloadCRC: payload.crc())
+      durableEnd: durableEnd, nonce: commit.nonce, previousCRC: written.headerCRC, payloadCRC: 0)
+    var stored = frame.bytes
+    if let encryptor {
+      stored = try encryptor.encrypt(stored, header: &header, salt: salt, at: offset)
+    } else {
+      header.payloadCRC = payload.crc()
+    }
     header.encode(into: frame.start, salt: salt, offset: offset)
     let isBuffered = buffer != nil
     if end > allocatedEnd, !isBuffered { growTail(past: end, isSynced: isSynced) }
     (hasFragment, fragmentMayBeWhole) = (true, isLast)
     highWater = max(highWater, end)
     do {
-      if isBuffered { try buffer?.append(frame.bytes, to: file) } else { try file.write(frame.bytes, at: offset) }
+      if isBuffered { try buffer?.append(stored, to: file) } else { try file.write(stored, at: offset) }
     } catch {
       // Such a call changes nothing, and with no zeros ahead the file then ends before the frame does.
       if VarveError(error).kind == .unavailable, !file.handle.gainsFromZeroFill { fragmentMayBeWhole = false }
@@ -146,9 +159,10 @@ final class LogWriter {
   private func clearFrame() {
     if frame.capacity > 4 * tuning.frameBytes + 4096 {
       frame = ByteList()
-      frame.append(zeros: FrameHeader.byteCount)
+      frame.append(zeros: leadBytes)
+      encryptor?.releaseRoom()
     }
-    frame.count = FrameHeader.byteCount
+    frame.count = leadBytes
   }
 
   /// Writes zeros past a frame. Later frames then overwrite bytes that the file already has, so neither their writes nor

@@ -8,7 +8,7 @@
 // Headers past E are evidence and are never applied.
 
 struct Recovery {
-  /// Takes the frames of whole commits in order.
+  /// Takes the frames of whole commits in order. They are decrypted if the file has been unlocked.
   typealias Sink = (Frame) throws -> Void
 
   /// E: the end of the last whole commit.
@@ -112,7 +112,7 @@ struct Recovery {
     guard var frame = try isClaimed ? reader.next() : reader.nextOfWholeCommit() else { return false }
     isApplying = true
     while true {
-      try sink(frame)
+      try sink(reader.decrypting(frame, extendsLog: true))
       claimedEnd = max(claimedEnd, frame.header.durableEnd)
       if frame.header.isLast { break }
       frame = try reader.requireNext()

@@ -115,6 +115,12 @@ extension Segment {
       bodyCount > 0, (distance == 0) == (offset == figures.firstBlock)
     else { throw damaged("the block", at: offset) }
     var body = Bytes(start: start + reader.offset, count: bodyCount)
+    if let decryptor {
+      let (stored, headerCount) = (Bytes(start: start + 4, count: count &- 4), reader.offset &- 4)
+      body = try decryptor.borrow {
+        try $0.body(of: stored, headerCount: headerCount, at: offset, in: self, scratch: &buffer.stored)
+      }
+    }
     if plainCount > 0 { body = try decompress(body, count: plainCount, ofBlockAt: offset, into: &buffer.plainBody) }
     return Block(
       body: body, offset: offset, previous: offset &- 4 &* distance, bodyEnd: offset &+ count,
@@ -158,12 +164,16 @@ extension Segment {
 
   @inline(never)
   private func loadFollowing(_ value: PackedValue, of block: Block, scratch: inout ByteList) throws -> PackedValue {
-    guard block.followingBytes == value.bytes.count + 4 else { throw damaged("the block", at: block.offset) }
-    var loaded = value
-    loaded.start = try bytes(at: block.bodyEnd, count: block.followingBytes, scratch: &scratch) + 4
-    guard (loaded.start - 4).u32(0) == Self.crc(of: loaded.bytes, at: block.bodyEnd, seed: figures.seed) else {
+    let count = value.bytes.count + (decryptor == nil ? 0 : Box.overhead)
+    guard block.followingBytes == count + 4 else { throw damaged("the block", at: block.offset) }
+    let stored = Bytes(start: try bytes(at: block.bodyEnd, count: count + 4, scratch: &scratch) + 4, count: count)
+    guard (stored.start - 4).u32(0) == Self.crc(of: stored, at: block.bodyEnd, seed: figures.seed) else {
       throw damaged("the value", at: block.bodyEnd)
     }
+    var loaded = value
+    loaded.start =
+      try decryptor?.borrow { try $0.longValue(in: stored, at: block.bodyEnd, in: self, scratch: &scratch).start }
+      ?? stored.start
     return loaded
   }
 

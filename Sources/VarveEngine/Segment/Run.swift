@@ -37,6 +37,7 @@ final class Run: @unchecked Sendable {
   let file: SegmentFile
   private let storage: UnsafeMutableRawBufferPointer
   private let dictionaries: UnsafeMutableBufferPointer<SegmentDictionary.Cell>
+  private let decryptors: [SegmentDecryptor]
 
   /// What it was made from: the descriptions of its segments, end to end.
   var description: Bytes { Bytes(UnsafeRawBufferPointer(storage)) }
@@ -53,8 +54,10 @@ final class Run: @unchecked Sendable {
     var reader = ByteReader(bytes: Bytes(UnsafeRawBufferPointer(storage)))
     var (count, keyCount, byteCount) = (0, 0, 0)
     var parsedEnd = 0
+    var decryptors: [SegmentDecryptor] = []
     while count < capacity, let cell = dictionaries.baseAddress.map({ $0 + count }),
-      let segment = Segment(parsing: &reader, in: file, dictionary: SegmentDictionary(cell: cell)),
+      var segment = Segment(parsing: &reader, in: file, dictionary: SegmentDictionary(cell: cell)),
+      segment.parseEncryption(&reader, keepingIn: &decryptors),
       count == 0 || segments[count - 1].lastKey.compare(segment.firstKey) < 0,
       byteCount + segment.figures.byteCount <= file.end
     {
@@ -67,6 +70,7 @@ final class Run: @unchecked Sendable {
     self.keyCount = keyCount
     self.byteCount = byteCount
     self.file = file
+    self.decryptors = decryptors
     guard count > 0, parsedEnd == description.count else { return nil }
   }
 

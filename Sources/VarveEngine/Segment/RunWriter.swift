@@ -2,11 +2,13 @@
 final class RunWriter {
   /// Where the next byte goes.
   var end: Int { flushedEnd + output.count }
+  var encrypts: Bool { encryptor != nil }
 
   private let file: StoreFile
   private let hashSeed: UInt64
   private let tuning: Tuning
   private let compresses: Bool
+  private let encryptor: SegmentEncryptor?
   private var nextSeed: UInt32
   private var flushedEnd: Int
   @exclusivity(unchecked) private var output: ByteList = ByteList()
@@ -32,6 +34,7 @@ final class RunWriter {
     nextSeed = checksumSeed
     self.compresses = compresses
     self.tuning = tuning
+    encryptor = file.cipher.map(SegmentEncryptor.init)
   }
 
   /// Keys must ascend within a run. A value that is compressed already stays so.
@@ -44,14 +47,17 @@ final class RunWriter {
   /// Returns the bytes copied, up to `byteLimit` at a time: call again from there until they are the whole segment.
   func copy(_ segment: borrowing Segment, from done: Int, byteLimit: Int) throws -> Int {
     if done == 0 {
+      let cipher = segment.file.takeUnretainedValue().file.cipher
+      precondition(cipher === file.cipher, "a segment was copied to another key")
       try finishSegment()
       output.append(zeros: -end & (Segment.alignment - 1))
       var moved = segment.figures
       moved.offset = end
       moved.encode(firstKey: segment.firstKey, lastKey: segment.lastKey, onto: &description)
+      segment.decryptor?.borrow { description.append(bytes: $0.description) }
     }
     let count = min(byteLimit, segment.figures.byteCount - done)
-    try append(Bytes(start: segment.bytes(at: done, count: count, scratch: &scratch), count: count))
+    try append(Bytes(start: segment.storedBytes(at: done, count: count, scratch: &scratch), count: count))
     try flush()
     return done + count
   }
@@ -68,7 +74,7 @@ final class RunWriter {
   private func addFirst(_ key: Bytes, _ value: PackedValue) throws {
     guard compresses, value.bytes.count < tuning.sampleBytes else {
       try beginSegment(isWhole: false)
-      if !hasCoding { begin(.plain) }
+      if !hasCoding { try begin(.plain) }
       return try write(key, value)
     }
     sample.add(key, value)
@@ -81,14 +87,15 @@ final class RunWriter {
     var held = EntrySample()
     swap(&held, &sample)
     try held.forEachEntry { key, value in
-      if !hasCoding { begin(coding) }
+      if !hasCoding { try begin(coding) }
       try write(key, value)
     }
     held.removeAll()
     sample = held
   }
 
-  private func begin(_ coding: SegmentCoding) {
+  private func begin(_ coding: SegmentCoding) throws {
+    encryptor?.beginSegment()
     output.append(zeros: -end & (Segment.alignment - 1))
     nextSeed = nextSeed &* 0x9E37_79B1 &+ 0x7F4A_7C15
     figures = Segment.Figures(offset: end, seed: nextSeed)
@@ -101,6 +108,7 @@ final class RunWriter {
       (blockEncoder, blockLimit) = (encoder, 2 * tuning.blockBytes)
       (figures.dictionaryBytes, figures.dictionaryCRC) = (encoder.dictionary.count, encoder.dictionary.crc())
       output.append(bytes: encoder.dictionary)
+      try encryptor?.encrypt(.dictionary, of: figures, in: output.bytes, endingAt: figures.dictionaryBytes)
       output.append(zeros: figures.firstBlock - figures.dictionaryBytes)
     }
     figures.blocksEnd = figures.firstBlock
@@ -142,15 +150,20 @@ final class RunWriter {
     }
     let offset = figures.blocksEnd
     let previous = Int(firstKeys.value(max(0, firstKeys.count - 2)).plainCount)
-    let start = UnsafeMutableRawPointer(output.reserve(Block.headerLimit + body.count))
-    var at = (start + 4).put(varint: body.count).put(varint: (offset - previous) / 4)
-    at = at.put(varint: following.map { $0.count + 4 } ?? 0)
+    let boxBytes = encryptor == nil ? 0 : Box.overhead
+    let start = UnsafeMutableRawPointer(output.reserve(Block.headerLimit + body.count + boxBytes))
+    var at = (start + 4).put(varint: body.count + boxBytes).put(varint: (offset - previous) / 4)
+    at = at.put(varint: following.map { $0.count + boxBytes + 4 } ?? 0)
     if blockEncoder != nil { at = at.put(varint: isPacked ? block.body.count : 0) }
-    at.copyMemory(from: body.start, byteCount: body.count)
-    let count = (at - start) + body.count
+    if let encryptor {
+      try encryptor.encrypt(body: body, after: Bytes(start: start + 4, count: at - start - 4), ofBlockAt: offset)
+    } else {
+      at.copyMemory(from: body.start, byteCount: body.count)
+    }
+    let count = (at - start) + body.count + boxBytes
     start.set(u32: Segment.crc(of: Bytes(start: start + 4, count: count - 4), at: offset, seed: figures.seed), 0)
     output.count += count
-    if let following {
+    if let following = try following.map({ try encryptor?.encrypt(longValue: $0, at: offset + count) ?? $0 }) {
       output.append(integer: Segment.crc(of: following, at: offset + count, seed: figures.seed))
       try append(following)
     }
@@ -172,6 +185,12 @@ final class RunWriter {
     output.append(zeros: figures.offset + figures.bucketsStart - end)
     figures.bucketCount = buckets.finish(at: figures.bucketsStart, seed: figures.seed, onto: &output)
     figures.encode(firstKey: firstKeys.key(0), lastKey: block.lastKey.bytes, onto: &description)
+    if let encryptor {
+      for part in [SegmentPart.signposts, .buckets] {
+        try encryptor.encrypt(part, of: figures, in: output.bytes, endingAt: figures.byteCount)
+      }
+      description.append(bytes: encryptor.description)
+    }
     hasCoding = false
     scratch.removeAll(keepingAtMost: tuning.frameBytes)
   }

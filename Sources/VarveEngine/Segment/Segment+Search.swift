@@ -49,18 +49,18 @@ extension Segment {
 
   @inline(__always)
   func prefetchBucket(for hash: KeyHash) {
-    guard let start else { return }
-    varve_prefetch(start + (figures.bucketsStart &+ Bucket.byteCount &* hash.bucket(among: figures.bucketCount)))
+    guard let buckets = bucketsAtHand else { return }
+    varve_prefetch(buckets + Bucket.byteCount &* hash.bucket(among: figures.bucketCount))
   }
 
   /// Starts fetching the block that may hold a key. Returns false only if the segment surely lacks the key.
   @inline(__always)
   func prefetchBlocks(for hash: KeyHash) -> Bool {
-    guard let start else { return true }
+    guard let buckets = bucketsAtHand else { return true }
     var number = hash.bucket(among: figures.bucketCount)
     while number < figures.bucketCount {
       let offset = figures.bucketsStart &+ Bucket.byteCount &* number
-      let bucket = Bucket(start: start + offset)
+      let bucket = Bucket(start: buckets + Bucket.byteCount &* number)
       let slots = bucket.slots(tagged: hash.tag)
       if slots != 0 { prefetchBlock(at: bucket.blockOffset(inSlot: slots.trailingZeroBitCount)) }
       guard slots == 0, bucket.isIntact(at: offset, seed: figures.seed) else { return true }
@@ -73,7 +73,7 @@ extension Segment {
   /// Prefetches do not fault, so an offset from a damaged slot does no harm.
   @inline(__always)
   func prefetchBlock(at offset: Int) {
-    if let start { (start + offset).prefetch(bytes: usualBlockBytes) }
+    if let mapped { (mapped + offset).prefetch(bytes: usualBlockBytes) }
   }
 
   /// A block whose first key is not above `key`, or else the first block. Unless a signpost is damaged, it is the last

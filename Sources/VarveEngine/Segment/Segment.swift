@@ -56,8 +56,12 @@ struct Segment: BitwiseCopyable {
   let prefixCount: Int
   /// How much to prefetch for a block whose length is not known yet.
   let usualBlockBytes: Int
-  /// Its first byte, or nil if it has to be read piece by piece.
+  /// Its first byte, or nil if it has to be read or decrypted piece by piece.
   var start: UnsafeRawPointer?
+  /// Its first byte as stored, encrypted or not, or nil if it is not mapped.
+  var mapped: UnsafeRawPointer?
+  /// Set if it is encrypted. Its run owns this.
+  private(set) var decryptor: Unmanaged<SegmentDecryptor>?
   let file: Unmanaged<SegmentFile>
   let dictionary: SegmentDictionary
 
@@ -87,9 +91,26 @@ struct Segment: BitwiseCopyable {
     self.lastKey = lastKey
     prefixCount = firstKey.sharedPrefix(with: lastKey)
     usualBlockBytes = min(blocksEnd / blockCount + 63, 704)
-    start = offset + figures.byteCount <= file.mapped.count ? file.mapped.start + offset : nil
+    mapped = offset + figures.byteCount <= file.mapped.count ? file.mapped.start + offset : nil
+    start = file.file.cipher == nil ? mapped : nil
     self.file = .passUnretained(file)
     self.dictionary = dictionary
+  }
+
+  /// Parses what follows the description in an encrypted file. Returns false if that is missing.
+  mutating func parseEncryption(_ reader: inout ByteReader, keepingIn decryptors: inout [SegmentDecryptor]) -> Bool {
+    guard let cipher = file.takeUnretainedValue().file.cipher else { return true }
+    guard let description = reader.take(SegmentPart.descriptionBytes) else { return false }
+    decryptors.append(SegmentDecryptor(cipher, description: description))
+    decryptor = decryptors.last.map { .passUnretained($0) }
+    return true
+  }
+
+  /// Its buckets, if they can be had without reading or decrypting anything.
+  @inline(__always)
+  var bucketsAtHand: UnsafeRawPointer? {
+    if let start { return start + figures.bucketsStart }
+    return decryptor?.borrow { $0.loadedBuckets }
   }
 
   /// Bytes of the segment, which last until the next use of `scratch`. Sixteen more after them may be loaded.
@@ -102,6 +123,14 @@ struct Segment: BitwiseCopyable {
 
   @inline(never)
   private func read(at offset: Int, count: Int, into scratch: inout ByteList) throws -> UnsafeRawPointer {
+    guard let decryptor else { return try storedBytes(at: offset, count: count, scratch: &scratch) }
+    return try decryptor.borrow { try $0.bytes(of: self, at: offset, count: count, scratch: &scratch) }
+  }
+
+  /// The same as `bytes`, but nothing is decrypted.
+  @inline(__always)
+  func storedBytes(at offset: Int, count: Int, scratch: inout ByteList) throws -> UnsafeRawPointer {
+    if let mapped { return mapped + offset }
     scratch.count = 0
     try file.takeUnretainedValue().file.read(
       into: scratch.reserve(count + 16), exactly: count, at: figures.offset + offset)

@@ -30,7 +30,7 @@ import Testing
     #expect(try folder.names == ["store"])
   }
 
-  @Test(arguments: [(8, 3, "format 3"), (12, 1, "encryption"), (13, 2, "feature 9")])
+  @Test(arguments: [(8, 3, "format 3"), (12, 2, "expiry"), (13, 2, "feature 9")])
   func aNewerFormatIsRefusedByName(offset: Int, byte: UInt8, name: String) throws {
     try storeWithHeader(byte, at: offset)
     let before = try bytes(of: folder.store)

@@ -11,12 +11,15 @@ struct Checkpoint {
   /// Nil on any doubt, whatever the cause: the log holds everything that a checkpoint does.
   init?(beside log: LogSource, base: SegmentFile?, in place: StorePlace, settings: Settings) {
     let writable = settings.isReadOnly ? nil : try? place.checkpoint.open(.write)
-    guard let file = writable ?? (try? place.checkpoint.open(.read)),
+    guard var file = writable ?? (try? place.checkpoint.open(.read)),
       let header = try? CheckpointHeader.read(from: file), header.logSalt == log.header.salt,
-      let manifest = try? Self.readManifest(header, from: file), manifest.syncedEnd >= log.header.logStart,
+      let manifest = try? Self.readManifest(header, from: file, with: log.file.cipher),
+      manifest.syncedEnd >= log.header.logStart,
       let position = try? log.file.find(manifest.position, header: log.header),
-      let dictionaries = try? Self.readDictionaries(of: manifest, from: log.file)
+      let dictionaries = try? Self.readDictionaries(of: manifest, from: log.file),
+      (try? log.file.vouches(for: position)) == true
     else { return nil }
+    file.cipher = log.file.cipher
     let end = header.manifestOffset
     let hasRuns = manifest.slots.contains { $0?.runs.isEmpty == false }
     segments = SegmentFile(file, end: end, mapping: settings.mapsFile && hasRuns ? file.handle.map(atLeast: end) : nil)
@@ -46,12 +49,16 @@ struct Checkpoint {
     isWritable = writable != nil && (try? file.adoptAccess(of: log.file)) != nil
   }
 
-  private static func readManifest(_ header: CheckpointHeader, from file: StoreFile) throws -> Manifest? {
+  private static func readManifest(_ header: CheckpointHeader, from file: StoreFile, with cipher: FileCipher?) throws
+    -> Manifest?
+  {
     var bytes = ByteList()
     defer { extendLifetime(bytes) }
     try file.read(into: bytes.reserve(header.manifestCount), exactly: header.manifestCount, at: header.manifestOffset)
     bytes.count = header.manifestCount
-    return bytes.bytes.crc() == header.manifestCRC ? Manifest.decode(bytes.bytes) : nil
+    guard bytes.bytes.crc() == header.manifestCRC else { return nil }
+    guard let cipher else { return Manifest.decode(bytes.bytes) }
+    return try Manifest.decrypt(bytes.bytes, at: header.manifestOffset, with: cipher)
   }
 
   private static func readDictionaries(of manifest: Manifest, from log: StoreFile) throws -> [Catalog.Dictionary]? {

@@ -39,6 +39,8 @@ final class CheckpointDraft {
   ) {
     self.state = state
     self.log = log
+    var file = file
+    file.cipher = log.file.cipher
     self.file = file
     isNewFile = old == nil
     oldMapping = old?.mapping
@@ -150,6 +152,7 @@ final class CheckpointDraft {
     var bytes = ByteList()
     manifest.encode(onto: &bytes)
     let end = writer.end
+    if let cipher = file.cipher { bytes = try Manifest.encrypt(bytes.bytes, upTo: position, at: end, with: cipher) }
     try file.write(bytes.bytes, at: end)
     let mapping = oldMapping?.bytes.count ?? 0 >= end ? oldMapping : mapsFile ? file.handle.map(atLeast: end) : nil
     let header = CheckpointHeader(

@@ -1,0 +1,73 @@
+// In an encrypted log, a frame's payload is a voucher and then, for each record, its length and a box. In memory the same
+// frame has plain records with a gap after each, so every record has the same offset in both forms, and the index need
+// not know which it is given.
+
+/// What begins the payload of an encrypted frame: its writer, that of the frame before, and an empty box over those and
+/// the header. A writer encrypts no offset twice, so naming the one before pins down the whole log up to here.
+struct Voucher {
+  @inline(__always) static var byteCount: Int { 16 + Box.overhead }
+
+  let writer: UInt64
+  let previousWriter: UInt64
+
+  /// Nil unless the frame, which starts with its header, has a voucher that was made for it at this offset.
+  static func authentic(in frame: Bytes, at offset: Int, cipher: FileCipher) throws -> Voucher? {
+    guard frame.count >= FrameHeader.byteCount + byteCount else { return nil }
+    let stored = frame.slice(FrameHeader.byteCount, count: byteCount)
+    let voucher = Voucher(writer: stored.start.u64(0), previousWriter: stored.start.u64(8))
+    let opened = try voucher.withPlace(header: frame.start, offset: offset) {
+      try cipher.decrypt(stored.dropping(16), into: UnsafeMutableRawPointer(mutating: UnsafeRawPointer.nowhere), at: $0)
+    }
+    return opened == nil ? nil : voucher
+  }
+
+  /// The frame must have its header, but for the checksums of the payload and of itself.
+  func encode(into frame: UnsafeMutableRawPointer, at offset: Int, cipher: FileCipher, nonces: inout Nonces) throws {
+    let start = frame + FrameHeader.byteCount
+    start.set(u64: writer, 0)
+    start.set(u64: previousWriter, 8)
+    try withPlace(header: frame, offset: offset) {
+      try cipher.encrypt(.empty, into: start + 16, at: $0, nonces: &nonces)
+    }
+  }
+
+  private func withPlace<R>(header: UnsafeRawPointer, offset: Int, _ body: (BoxPlace) throws -> R) rethrows -> R {
+    var plain = (header.u64(0), header.u64(8), header.u64(16), header.u64(24), header.u64(32), previousWriter)
+    return try withUnsafeBytes(of: &plain) {
+      try body(BoxPlace(purpose: .frame, offset: offset, owner: writer, plain: Bytes($0)))
+    }
+  }
+}
+
+/// A record as an encrypted log stores it.
+enum RecordBox {
+  /// What it takes beyond the record itself.
+  @inline(__always) static var overhead: Int { 4 + Box.overhead }
+
+  /// The one that starts `available`, or nil if that is shorter than it says.
+  @inline(__always)
+  static func first(in available: Bytes) -> Bytes? {
+    guard available.count >= overhead, case let count = Int(truncatingIfNeeded: available.start.u32(0)) &+ overhead,
+      count <= available.count
+    else { return nil }
+    return available.slice(0, count: count)
+  }
+
+  @inline(__always)
+  static func place(at offset: Int, by writer: UInt64) -> BoxPlace {
+    BoxPlace(purpose: .record, offset: offset, owner: writer)
+  }
+}
+
+extension StoreFile {
+  /// What follows each record of a frame in memory.
+  @inline(__always) var recordGap: Int { cipher == nil ? 0 : RecordBox.overhead }
+  /// What comes before the first record of a frame's payload.
+  @inline(__always) var voucherBytes: Int { cipher == nil ? 0 : Voucher.byteCount }
+
+  /// Something has changed bytes that only the key's holder could have written.
+  @inline(never)
+  func forged(_ what: String, at offset: Int) -> VarveError {
+    corrupt("\(what) at offset \(offset) fails authentication")
+  }
+}
