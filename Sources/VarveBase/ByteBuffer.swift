@@ -1,6 +1,7 @@
 import CVarve
 
-/// A growable run of bytes that keeps its memory when emptied, so that hot paths allocate nothing.
+/// A growable run of bytes that keeps its memory when emptied, so that hot paths allocate nothing. Whatever makes it
+/// grow throws `.tooLarge` if there is no memory, and then leaves it as it was.
 @usableFromInline
 package struct ByteBuffer: ~Copyable {
   @usableFromInline package internal(set) var count: Int
@@ -57,47 +58,48 @@ package struct ByteBuffer: ~Copyable {
   }
 
   @inlinable @_transparent
-  package mutating func append(_ byte: UInt8) {
-    reserve(1)
+  package mutating func append(_ byte: UInt8) throws {
+    try reserve(1)
     start.set(u8: byte, count)
     count &+= 1
   }
 
   /// Appends bytes that do not lie in this buffer.
   @inlinable @_transparent
-  package mutating func append(bytes: Bytes) {
-    reserve(bytes.count)
+  package mutating func append(bytes: Bytes) throws {
+    try reserve(bytes.count)
     (start + count).copyMemory(from: bytes.start, byteCount: bytes.count)
     count &+= bytes.count
   }
 
   @inlinable @_transparent
-  package mutating func append(_ bytes: RawBytes) { append(bytes: Bytes(bytes)) }
+  package mutating func append(_ bytes: RawBytes) throws { try append(bytes: Bytes(bytes)) }
 
   @inlinable
-  package mutating func append(contentsOf array: [UInt8]) {
-    array.withUnsafeBytes { append($0) }
+  package mutating func append(contentsOf array: [UInt8]) throws {
+    try array.withUnsafeBytes { try append($0) }
   }
 
   /// Appends the low `byteCount` bytes of `word`, least significant first.
   @inlinable @_transparent
-  package mutating func append(littleEndian word: UInt64, byteCount: Int = 8) {
+  package mutating func append(littleEndian word: UInt64, byteCount: Int = 8) throws {
     assert(byteCount >= 0 && byteCount <= 8)
-    reserve(8)
+    try reserve(8)
     start.set(u64: word, count)
     count &+= byteCount
   }
 
   /// Appends the low `byteCount` bytes of `word`, most significant first.
   @inlinable @_transparent
-  package mutating func append(bigEndian word: UInt64, byteCount: Int = 8) {
-    append(littleEndian: word.byteSwapped &>> UInt64(truncatingIfNeeded: 64 &- 8 &* byteCount), byteCount: byteCount)
+  package mutating func append(bigEndian word: UInt64, byteCount: Int = 8) throws {
+    try append(
+      littleEndian: word.byteSwapped &>> UInt64(truncatingIfNeeded: 64 &- 8 &* byteCount), byteCount: byteCount)
   }
 
   /// Opens a gap of `gapCount` bytes at `offset`, for the caller to fill.
-  package mutating func insertGap(_ gapCount: Int, at offset: Int) {
+  package mutating func insertGap(_ gapCount: Int, at offset: Int) throws {
     let moved = count - offset
-    reserve(gapCount)
+    try reserve(gapCount)
     count += gapCount
     overwrite(at: offset + gapCount, with: bytes(from: offset).slice(0..<moved))
   }
@@ -125,12 +127,13 @@ package struct ByteBuffer: ~Copyable {
   }
 
   @inlinable @_transparent
-  mutating func reserve(_ extra: Int) {
-    if capacity &- count < extra { grow(extra) }
+  mutating func reserve(_ extra: Int) throws {
+    if capacity &- count < extra { try grow(extra) }
   }
 
   @usableFromInline @inline(never)
-  mutating func grow(_ extra: Int) {
-    guard tryToReserve(extra) else { fatalError("There is no memory for \(count + extra) bytes.") }
+  mutating func grow(_ extra: Int) throws {
+    guard !tryToReserve(extra) else { return }
+    throw VarveError(.tooLarge, "A row, a key or a text takes \(count + extra) bytes, and memory ran out. Split it up.")
   }
 }

@@ -121,7 +121,7 @@ extension ObjectContext {
       var buffer = ValueBuffer()
       defer { extendLifetime(buffer) }
       guard let row = try visibleRow(for: key, in: table, view: view, buffer: &buffer) else { return false }
-      copy.pointee.append(row)
+      try copy.pointee.append(row)
       return true
     }
   }

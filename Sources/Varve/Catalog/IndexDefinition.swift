@@ -121,14 +121,14 @@ final class IndexDefinition: Sendable {
     try withKey(ofRow: row) { workspace, _ in
       guard eachElement else {
         workspace.key.truncate(to: Self.cutLength)
-        workspace.key.append(idKey)
+        try workspace.key.append(idKey)
         return try body(workspace.key.bytes)
       }
       workspace.elements.split(workspace.key.bytes, cutAt: Self.cutLength)
       while let key = workspace.elements.next() {
         workspace.entry.removeAll()
-        workspace.entry.append(bytes: key)
-        workspace.entry.append(idKey)
+        try workspace.entry.append(bytes: key)
+        try workspace.entry.append(idKey)
         try body(workspace.entry.bytes)
       }
     }
@@ -205,7 +205,7 @@ final class IndexDefinition: Sendable {
       defer { position += 1 }
       let start = workspace.key.count
       try workspace.readers[position].appendKey(at: workspace.cursor, to: &workspace.key)
-      if workspace.hasForms, let form = rule.forms[position] { form.rewriteKey(in: &workspace.key, from: start) }
+      if workspace.hasForms, let form = rule.forms[position] { try form.rewriteKey(in: &workspace.key, from: start) }
       if workspace.key[start] <= KeyEncoding.Mark.wrapped { hasNil = true }
     }
     try body(workspace, hasNil)

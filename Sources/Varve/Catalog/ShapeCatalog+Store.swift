@@ -22,7 +22,7 @@ extension ShapeCatalog {
     var value = ByteBuffer()
     for number in storedCount..<shapes.count {
       value.removeAll()
-      shapes[number].append(to: &value)
+      try shapes[number].append(to: &value)
       try transaction.put(Self.key(number), value.bytes, in: keyspace)
     }
   }

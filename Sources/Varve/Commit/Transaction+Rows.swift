@@ -37,7 +37,7 @@ extension Transaction: EditableRows {
           try replaceEntries(of: base, withThoseOf: row, key: edit.key, in: index)
         case (let base?, let row?):
           oldEntry.removeAll()
-          try index.definition.forEachEntry(ofRow: base, idKey: edit.key) { oldEntry.append($0) }
+          try index.definition.forEachEntry(ofRow: base, idKey: edit.key) { try oldEntry.append($0) }
           try index.definition.forEachEntry(ofRow: row, idKey: edit.key) { entry in
             guard !areSame(entry, oldEntry.bytes) else { return }
             try delete(key: oldEntry.bytes, in: index.keyspace)

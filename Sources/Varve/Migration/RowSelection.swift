@@ -14,7 +14,7 @@ struct RowSelection {
         do {
           try view.scan(range, in: keyspace, reversed: reversed) { key, row in
             lastKey.removeAll()
-            lastKey.append(key)
+            try lastKey.append(key)
             remaining -= 1
             do { try body(key, row) } catch let error as VarveError where error.kind == .corrupt {}
             return remaining > 0
@@ -24,7 +24,7 @@ struct RowSelection {
           // The record after the last good one is damaged, and only a scan of the keys alone gets past it.
           guard !reversed, let damaged = try key(after: lastKey.array, in: view) else { break }
           lastKey.removeAll()
-          lastKey.append(contentsOf: damaged)
+          try lastKey.append(contentsOf: damaged)
           range = KeyRange(lower: damaged + [0], upper: nil)
         }
       }

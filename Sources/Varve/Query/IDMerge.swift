@@ -45,7 +45,7 @@ struct IDMerge {
     while let queue = heap.first {
       if !queue.front.hasSameBytes(as: last.bytes) {
         last.removeAll()
-        last.append(queue.front)
+        try last.append(queue.front)
         guard try body(last.bytes) else { return }
       }
       queue.position += 1
@@ -67,7 +67,7 @@ struct IDMerge {
     queue.position = 0
     try scan(queue.list.index, unread.prefixed(by: prefix)) { entry in
       let idKey = entry.slice(min(prefix.count, entry.count)..<entry.count)
-      queue.ids.append(idKey)
+      try queue.ids.append(idKey)
       queue.bounds.append(queue.ids.count)
       guard queue.bounds.count > readCount else { return true }
       if isReversed { unread.upper = Array(idKey) } else { unread.lower = Array(idKey) + [0] }

@@ -125,13 +125,13 @@ struct KeyCondition: Sendable {
   }
 
   /// What follows for the keys of an index that puts the text in `indexForm`, or nil if nothing does.
-  func translated(to indexForm: TextForm?) -> KeyCondition? {
+  func translated(to indexForm: TextForm?) throws -> KeyCondition? {
     if form == indexForm { return self }
     guard let indexForm, indexForm.ignoresMore(than: form ?? .composed) else { return nil }
     var translated = KeyCondition(intervals: [], strength: .necessary, isOnElement: isOnElement, form: indexForm)
     for interval in intervals {
       if interval.isPoint {
-        translated.intervals.append(KeyInterval(point: indexForm.key(rewriting: interval.lower)))
+        translated.intervals.append(KeyInterval(point: try indexForm.key(rewriting: interval.lower)))
       } else if form == .unaccented {
         // This is a prefix, and the index is natural. That differs only from the first digit on.
         translated.intervals.append(KeyInterval(startingWith: interval.lower.prefix { !NaturalNumbers.isDigit($0) }))

@@ -65,7 +65,7 @@ final class Matcher {
       case .not(let operand):
         next = (operand, ifFalse, ifTrue)
       case .term(let term):
-        let test = TermMatcher(term, source: source)
+        let test = try TermMatcher(term, source: source)
         tests.append(test)
         steps.append(Step(term: .passUnretained(test), ifTrue: ifTrue, ifFalse: ifFalse))
         decodesRows = decodesRows || test.isComputed

@@ -67,7 +67,7 @@ extension ObjectFilter {
     self.init(
       keyPath, .matchesText, pattern, keys: { _ in .matching(pattern) },
       holds: {
-        unwrap($0).map(pattern.matches) ?? false
+        try unwrap($0).map(pattern.matches) ?? false
       })
   }
 }

@@ -89,11 +89,11 @@ public struct ObjectFilter<E: Entity>: Equatable, Sendable {
   /// A filter of one `Term`.
   init<Value>(
     _ keyPath: KeyPath<E, Value>, _ operation: Term.Operation, _ operand: some Equatable & Sendable,
-    keys: @escaping @Sendable (UserInfo) -> KeyCondition?, holds: @escaping @Sendable (Value) -> Bool
+    keys: @escaping @Sendable (UserInfo) -> KeyCondition?, holds: @escaping @Sendable (Value) throws -> Bool
   ) {
     let property = TypedProperty(keyPath)
     let term = Term(property: property, operation: operation, operand: operand, keys: keys) {
-      holds(try $0.value(property.typedKeyPath, at: $1))
+      try holds($0.value(property.typedKeyPath, at: $1))
     }
     node = FilterNode(.term(term))
   }

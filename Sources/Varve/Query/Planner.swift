@@ -72,12 +72,12 @@ final class Planner {
     if constraints.contains(where: { $0.column.isID && $0.keys.form == nil })
       || (!request.sortKeys.isEmpty && order[0].column?.isID == true)
     {
-      best = route(through: nil)
+      best = try route(through: nil)
     }
     var bestOrdered: Route?
     var constrained = best.isConstrained ? [best] : []
     for index in source.table.indexes where mayServe(index) {
-      let route = route(through: index)
+      let route = try route(through: index)
       guard route.isConstrained || (route.ordering != .none && !index.definition.eachElement) else { continue }
       if route.ordering > bestOrdered?.ordering ?? .none && !request.sortKeys.isEmpty { bestOrdered = route }
       if route.isConstrained && conjunctCount > 1 { constrained.append(route) }
@@ -211,7 +211,7 @@ final class Planner {
     return Route(index: index, walk: walk, isCovering: conjunctCount == 0)
   }
 
-  private func route(through index: TableIndex?) -> Route {
+  private func route(through index: TableIndex?) throws -> Route {
     var route = Route(index: index)
     let partCount = route.partCount
     let columns = (0...partCount).map { position in
@@ -220,7 +220,7 @@ final class Planner {
     var prefixes: [[UInt8]] = [[]]
     var exactCount = 0
     for (position, column) in columns.enumerated() where position < max(1, partCount) {
-      guard let (intervals, exact) = intervals(for: column, in: index),
+      guard let (intervals, exact) = try intervals(for: column, in: index),
         prefixes.count == 1 || prefixes.count * intervals.count <= Self.intervalLimit
       else { break }
       exactCount += exact
@@ -248,12 +248,12 @@ final class Planner {
   }
 
   /// The keys that the filter allows for a column, and how many of its conditions those settle.
-  private func intervals(for column: Column, in index: TableIndex?) -> ([KeyInterval], exactCount: Int)? {
+  private func intervals(for column: Column, in index: TableIndex?) throws -> ([KeyInterval], exactCount: Int)? {
     let isOnElement = index?.definition.eachElement ?? false
     var result: ([KeyInterval], exactCount: Int)?
     for constraint in constraints where constraint.keys.isOnElement == isOnElement {
       guard constraint.column.hasSameProperty(as: column, in: source),
-        let keys = constraint.keys.translated(to: column.form)
+        let keys = try constraint.keys.translated(to: column.form)
       else {
         continue
       }

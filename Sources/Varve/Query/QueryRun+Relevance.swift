@@ -28,7 +28,7 @@ extension QueryRun {
         if readsRows { cursor.move(to: try source.listedRow(for: idKey, buffer: &buffer)) }
         guard try !hasOtherFilter || program.matches(idKey, at: cursor) else { continue }
         value.removeAll()
-        value.append(relevance: match.value)
+        try value.append(relevance: match.value)
         if try sorter.add(idKey, at: cursor, firstValue: value.bytes) { found += 1 }
       }
     }
@@ -56,7 +56,7 @@ extension QueryRun {
 
 extension ByteBuffer {
   /// Appends bytes that sort as the score does.
-  mutating func append(relevance score: Double) { append(bigEndian: KeyEncoding.orderedBits(of: score)) }
+  mutating func append(relevance score: Double) throws { try append(bigEndian: KeyEncoding.orderedBits(of: score)) }
 }
 
 extension FilterNode {

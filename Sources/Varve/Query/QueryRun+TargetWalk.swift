@@ -46,7 +46,7 @@ extension QueryRun {
     var lastValue = ByteBuffer()
     if !isDescending && (startValue == nil || startValue == [KeyEncoding.Mark.null]) {
       found = try addReferrersOfNil()
-      lastValue.append(KeyEncoding.Mark.null)
+      try lastValue.append(KeyEncoding.Mark.null)
     }
     var isDone = false
     let interval = startValue.map { KeyInterval(onwardFrom: $0, reversed: isDescending).cut } ?? .all
@@ -57,7 +57,7 @@ extension QueryRun {
         isDone = found >= needed
         guard !isDone else { return false }
         lastValue.removeAll()
-        lastValue.append(value)
+        try lastValue.append(value)
       }
       let target = entry.slice(walk.targetIndex.definition.idOffset(inEntry: entry)..<entry.count)
       guard targets.pending?.shadows(target) != true else { return true }

@@ -86,7 +86,7 @@ struct RouteReader {
         let idOffset = IndexDefinition.end(ofParts: route.partCount, inEntry: entry)
         guard edits.list.activeEdit(for: entry.slice(idOffset..<entry.count)) != nil else { return false }
         lastEdited.removeAll()
-        lastEdited.append(entry)
+        try lastEdited.append(entry)
         return true
       }
     }
@@ -191,7 +191,7 @@ struct RouteReader {
         if !starts.isEmpty && !group.hasSameBytes(as: held.bytes.slice(0..<groupLength)) { try releaseHeld() }
         groupLength = group.count
         starts.append(held.count)
-        held.append(entry)
+        try held.append(entry)
         isLarge = starts.count > Self.largestHeldGroup
         return goesOn && !isLarge
       }

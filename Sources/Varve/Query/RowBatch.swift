@@ -26,9 +26,9 @@ struct RowBatch: ~Copyable {
 
   /// Adds an entry that ends in an id key, and returns whether there is room for another.
   @inline(__always)
-  mutating func add(_ entry: Bytes, idCount: Int) -> Bool {
+  mutating func add(_ entry: Bytes, idCount: Int) throws -> Bool {
     let start = entries.count
-    entries.append(entry)
+    try entries.append(entry)
     bounds[count] = Bounds(start: start, idStart: entries.count &- idCount, end: entries.count)
     count &+= 1
     return count < limit

@@ -49,7 +49,7 @@ final class SearchMatcher {
     self.definition = definition
     self.rule = rule
     index = source.table.searchIndex
-    clauses = search.clauses(stemming: rule.stemming)
+    clauses = try search.clauses(stemming: rule.stemming)
     list = WordList(stemming: rule.stemming)
     documents = index.map(DocumentTable.init)
     counts = clauses.map { _ in 0 }
@@ -119,7 +119,7 @@ final class SearchMatcher {
     var length = 0
     for position in positions { counts[position] = 0 }
     try definition.forEachText(ofRow: row) { property, text in
-      list.read(text)
+      try list.read(text)
       length += list.words.count
       for position in positions {
         let clause = clauses[position]

@@ -64,24 +64,24 @@ final class SortKeyReader {
   func appendValue(at holder: RowCursor?, idKey: Bytes, to rank: inout ByteBuffer) throws -> AnyObject? {
     guard let field else {
       if key.isRelevance, let holder {
-        rank.append(relevance: try searches.reduce(0) { try $0 + $1.score(of: holder.row) })
+        try rank.append(relevance: try searches.reduce(0) { try $0 + $1.score(of: holder.row) })
       } else {
-        rank.append(idKey)
+        try rank.append(idKey)
       }
       return nil
     }
     guard let holder else {
-      rank.append(KeyEncoding.Mark.null)
+      try rank.append(KeyEncoding.Mark.null)
       return nil
     }
     if let ownOrder = key.ownOrder {
       let box = try ownOrder.read(field, holder)
-      rank.append(box == nil ? KeyEncoding.Mark.null : KeyEncoding.Mark.true)
+      try rank.append(box == nil ? KeyEncoding.Mark.null : KeyEncoding.Mark.true)
       return box
     }
     let start = rank.count
     try field.appendKey(at: holder, to: &rank)
-    key.form?.rewriteKey(in: &rank, from: start)
+    try key.form?.rewriteKey(in: &rank, from: start)
     return nil
   }
 }

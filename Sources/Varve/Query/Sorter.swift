@@ -78,11 +78,11 @@ final class Sorter {
       return isAfterFloor
     }
     if cursor.row.count <= Self.longestKeptRow {
-      arena.append(cursor.row)
+      try arena.append(cursor.row)
       entry.rowCount = cursor.row.count
     }
     entries.append(entry)
-    if (entries.count - 32) / 2 > capacity { prune() }
+    if (entries.count - 32) / 2 > capacity { try prune() }
     return true
   }
 
@@ -116,7 +116,7 @@ final class Sorter {
       guard position == 0, let firstValue else {
         return try reader.appendValue(at: reader.holder(ofValueAt: cursor), idKey: idKey, to: &arena)
       }
-      arena.append(firstValue)
+      try arena.append(firstValue)
       return nil
     }
   }
@@ -132,9 +132,9 @@ final class Sorter {
       if key.isDescending { arena.invert(from: keyStart) }
       if key.hasOwnOrder { ownValues.append((arena.count - start, box)) }
     }
-    arena.append(idKey)
+    try arena.append(idKey)
     let rankCount = arena.count - start
-    arena.append(littleEndian: 0)
+    try arena.append(littleEndian: 0)
     let head = ownOrderKeys.isEmpty ? arena.bytes.loadUnaligned(fromByteOffset: start, as: UInt64.self).bigEndian : 0
     arena.truncate(to: start + rankCount)
     return Entry(
@@ -168,19 +168,19 @@ final class Sorter {
   }
 
   /// Drops the rows that can no longer be among the first, and their bytes.
-  private func prune() {
+  private func prune() throws {
     sortEntries()
     var keptBytes = ByteBuffer()
     var keptValues: [OwnValue] = []
-    func keep(_ entry: Entry) -> Entry {
+    func keep(_ entry: Entry) throws -> Entry {
       var moved = entry
       (moved.start, moved.firstOwnValue) = (keptBytes.count, keptValues.count)
-      keptBytes.append(arena.bytes.slice(entry.start..<entry.start + entry.rankCount + entry.rowCount))
+      try keptBytes.append(arena.bytes.slice(entry.start..<entry.start + entry.rankCount + entry.rowCount))
       keptValues += ownValues[entry.firstOwnValue..<entry.firstOwnValue + ownOrderKeys.count]
       return moved
     }
-    floor = floor.map(keep)
-    entries = entries.map(keep)
+    floor = try floor.map(keep)
+    entries = try entries.map(keep)
     ceiling = entries.last
     swap(&arena, &keptBytes)
     ownValues = keptValues

@@ -25,7 +25,7 @@ final class TermMatcher {
   /// For each value remembered: the verdict, the tag, the payload's length and the payload.
   @exclusivity(unchecked) private var verdicts: ByteBuffer = ByteBuffer()
 
-  init(_ term: Term, source: RowSource) {
+  init(_ term: Term, source: RowSource) throws {
     let field = source.storedField(of: term.property)
     let reader = FieldReader(property: term.property, field: field, codec: source.table.codec)
     let keys = term.keys(in: source)
@@ -52,7 +52,7 @@ final class TermMatcher {
     unretainedReader = .passUnretained(reader)
     catalog = source.table.codec.catalog
     isComputed = field == nil
-    self.text.append(contentsOf: text)
+    try self.text.append(contentsOf: text)
   }
 
   func matches(_ cursor: RowCursor) throws -> Bool {
@@ -70,7 +70,7 @@ final class TermMatcher {
       return try value.payload.hasSameBytes(as: text.bytes) || (!value.payload.isASCII && hasKey(value))
     case .key: return try hasKey(value)
     case .elementKey: return try value.isList ? hasElement(value) : holds(at: cursor)
-    case .pattern: return value.isString && isFound(in: value)
+    case .pattern: return try value.isString && isFound(in: value)
     case .decoded: return try decodedMatches(value, at: cursor)
     }
   }
@@ -81,7 +81,9 @@ final class TermMatcher {
   private func holds(at cursor: RowCursor) throws -> Bool { try term.holds(reader, cursor) }
 
   @inline(never)
-  private func isFound(in value: EncodedValue) -> Bool { pattern?.matches(utf8: value.payload, scratch: &key) == true }
+  private func isFound(in value: EncodedValue) throws -> Bool {
+    try pattern?.matches(utf8: value.payload, scratch: &key) == true
+  }
 
   @inline(never)
   private func hasElement(_ list: EncodedValue) throws -> Bool {
@@ -111,8 +113,8 @@ final class TermMatcher {
     }
     let holds = try holds(at: cursor)
     if verdicts.count < 256 && value.count <= 32 {
-      verdicts.append(contentsOf: [holds ? 1 : 0, value.tag, UInt8(value.count)])
-      verdicts.append(value.payload)
+      try verdicts.append(contentsOf: [holds ? 1 : 0, value.tag, UInt8(value.count)])
+      try verdicts.append(value.payload)
     }
     return holds
   }

@@ -34,9 +34,9 @@ extension SearchIndex {
       digest &+= ([TermMark.id] + idKey).withUnsafeBytes { Self.hash($0, document: document, property: 0) }
       var length = 0
       try definition.forEachText(ofRow: row) { property, text in
-        list.read(text)
+        try list.read(text)
         length += list.words.count
-        list.forEachTerm(scratch: &scratch) { digest &+= Self.hash($0, document: document, property: property) }
+        try list.forEachTerm(scratch: &scratch) { digest &+= Self.hash($0, document: document, property: property) }
       }
       guard try table.length(of: document, in: view) == length else { throw VarveError.damagedSearchIndex }
       totals.documentCount += 1

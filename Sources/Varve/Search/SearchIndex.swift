@@ -129,14 +129,14 @@ extension IndexDefinition {
 extension WordList {
   /// Visits the term of each word, and of each pair of joined ones. `scratch` holds the latter.
   @inline(__always)
-  func forEachTerm(scratch: inout ByteBuffer, _ body: (Bytes) -> Void) {
+  func forEachTerm(scratch: inout ByteBuffer, _ body: (Bytes) throws -> Void) throws {
     for position in words.indices {
-      body(self[position])
+      try body(self[position])
       guard words[position].isJoinedToNext else { continue }
       scratch.removeAll()
-      scratch.append(SearchIndex.TermMark.pair)
-      scratch.append(pair(at: position))
-      body(scratch.bytes)
+      try scratch.append(SearchIndex.TermMark.pair)
+      try scratch.append(pair(at: position))
+      try body(scratch.bytes)
     }
   }
 }

@@ -9,32 +9,32 @@ enum NaturalNumbers {
 
   static func isDigit(_ byte: UInt8) -> Bool { byte &- zero < 10 }
 
-  static func rewrite(in buffer: inout ByteBuffer, from start: Int) {
+  static func rewrite(in buffer: inout ByteBuffer, from start: Int) throws {
     guard let first = buffer.bytes(from: start).firstIndex(where: isDigit) else { return }
-    withUnsafeTemporaryAllocation(byteCount: buffer.count - start - first, alignment: 1) { text in
+    try withUnsafeTemporaryAllocation(byteCount: buffer.count - start - first, alignment: 1) { text in
       text.copyMemory(from: buffer.bytes(from: start + first))
       buffer.truncate(to: start + first)
       var offset = 0
       while offset < text.count {
         guard isDigit(text[offset]) else {
-          buffer.append(text[offset])
+          try buffer.append(text[offset])
           offset += 1
           continue
         }
         while offset < text.count, text[offset] == zero { offset += 1 }
         let digitsStart = offset
         while offset < text.count, isDigit(text[offset]) { offset += 1 }
-        append(digits: Bytes(text).slice(digitsStart..<offset), to: &buffer)
+        try append(digits: Bytes(text).slice(digitsStart..<offset), to: &buffer)
       }
     }
   }
 
-  private static func append(digits: Bytes, to buffer: inout ByteBuffer) {
-    buffer.append(zero)
-    buffer.append(UInt8(min(digits.count, longCount) + 2))
+  private static func append(digits: Bytes, to buffer: inout ByteBuffer) throws {
+    try buffer.append(zero)
+    try buffer.append(UInt8(min(digits.count, longCount) + 2))
     if digits.count >= longCount {
-      buffer.append(contentsOf: Array(String(10_000_000_000 + digits.count).utf8.dropFirst()))
+      try buffer.append(contentsOf: Array(String(10_000_000_000 + digits.count).utf8.dropFirst()))
     }
-    buffer.append(digits)
+    try buffer.append(digits)
   }
 }

@@ -23,10 +23,10 @@ struct PorterStemmer {
   private var count: Int
 
   /// Stems the folded word that ends `buffer`. A very short or long one stays as it is.
-  static func stem(in buffer: inout ByteBuffer, from start: Int) {
+  static func stem(in buffer: inout ByteBuffer, from start: Int) throws {
     guard (3...64).contains(buffer.count - start) else { return }
     // No rule makes a word longer than it was at first.
-    withUnsafeTemporaryAllocation(byteCount: 64, alignment: 1) { letters in
+    try withUnsafeTemporaryAllocation(byteCount: 64, alignment: 1) { letters in
       letters.copyMemory(from: buffer.bytes(from: start))
       var word = PorterStemmer(letters: letters, count: buffer.count - start)
       word.removeInflection()
@@ -34,7 +34,7 @@ struct PorterStemmer {
       word.replaceSuffix(by: thirdStep)
       word.removeDerivation()
       buffer.truncate(to: start)
-      buffer.append(Bytes(letters).slice(0..<word.count))
+      try buffer.append(Bytes(letters).slice(0..<word.count))
     }
   }
 

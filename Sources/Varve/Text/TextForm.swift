@@ -51,16 +51,16 @@ enum TextForm: Int, CaseIterable, Sendable {
   ///
   /// - Returns: Whether each scalar, before and after, is a `Character` of its own, CR LF aside.
   @discardableResult
-  func append(_ text: Bytes, to buffer: inout ByteBuffer) -> Bool {
+  func append(_ text: Bytes, to buffer: inout ByteBuffer) throws -> Bool {
     let start = buffer.count
     var isSimple = true
     var offset = 0
     while true {
-      offset = appendASCII(text, from: offset, to: &buffer)
+      offset = try appendASCII(text, from: offset, to: &buffer)
       guard offset < text.count else { break }
-      offset = appendBeyondASCII(text, from: offset, to: &buffer, isSimple: &isSimple)
+      offset = try appendBeyondASCII(text, from: offset, to: &buffer, isSimple: &isSimple)
     }
-    if self == .natural { NaturalNumbers.rewrite(in: &buffer, from: start) }
+    if self == .natural { try NaturalNumbers.rewrite(in: &buffer, from: start) }
     return isSimple
   }
 
@@ -70,12 +70,12 @@ enum TextForm: Int, CaseIterable, Sendable {
 
   /// Appends a run of ASCII, eight bytes at a time, and returns where it ends.
   @inline(__always)
-  private func appendASCII(_ text: Bytes, from start: Int, to buffer: inout ByteBuffer) -> Int {
+  private func appendASCII(_ text: Bytes, from start: Int, to buffer: inout ByteBuffer) throws -> Int {
     var offset = start
     while offset < text.count {
       let (word, available) = text.word(at: offset)
       let count = min(available, (word & Word.highBits).trailingZeroBitCount / 8)
-      buffer.append(littleEndian: self == .composed ? word : Word.lowercased(word), byteCount: count)
+      try buffer.append(littleEndian: self == .composed ? word : Word.lowercased(word), byteCount: count)
       offset &+= count
       if count < 8 { break }
     }
@@ -85,6 +85,7 @@ enum TextForm: Int, CaseIterable, Sendable {
   /// Appends a run of other scalars, and returns where it ends. The byte before `start` is ASCII, and is appended.
   @inline(never)
   private func appendBeyondASCII(_ text: Bytes, from start: Int, to buffer: inout ByteBuffer, isSimple: inout Bool)
+    throws
     -> Int
   {
     var offset = start
@@ -94,7 +95,7 @@ enum TextForm: Int, CaseIterable, Sendable {
       let (replacement, length) = ScalarTable.replacement(at: offset, in: text, form: self)
       if let replacement {
         last = (offset, buffer.count)
-        buffer.append(littleEndian: replacement.bytes, byteCount: replacement.count)
+        try buffer.append(littleEndian: replacement.bytes, byteCount: replacement.count)
         offset += length
         continue
       }
@@ -105,7 +106,7 @@ enum TextForm: Int, CaseIterable, Sendable {
       }
       buffer.truncate(to: last.count)
       let cluster = String(decoding: text.slice(last.offset..<offset), as: UTF8.self)
-      buffer.append(contentsOf: Normalization.composed(applied(to: cluster)))
+      try buffer.append(contentsOf: Normalization.composed(applied(to: cluster)))
       isSimple = false
     }
     return offset

@@ -22,15 +22,15 @@ struct TextPattern: Equatable, Sendable {
     hasLineBreak = bytes.contains { $0 == 0x0A || $0 == 0x0D }
   }
 
-  func matches(_ string: String) -> Bool {
+  func matches(_ string: String) throws -> Bool {
     var string = string
     var scratch = ByteBuffer()
-    return string.withUTF8 { matches(utf8: Bytes($0), scratch: &scratch) }
+    return try string.withUTF8 { try matches(utf8: Bytes($0), scratch: &scratch) }
   }
 
-  func matches(utf8: Bytes, scratch: inout ByteBuffer) -> Bool {
+  func matches(utf8: Bytes, scratch: inout ByteBuffer) throws -> Bool {
     scratch.removeAll()
-    let isSimple = form.append(utf8, to: &scratch)
+    let isSimple = try form.append(utf8, to: &scratch)
     let formed = scratch.bytes
     guard bytes.withUnsafeBytes({ holds($0, in: formed) }) else { return false }
     if place == .whole || bytes.isEmpty || (isSimple && !hasLineBreak) { return true }

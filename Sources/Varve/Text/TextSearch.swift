@@ -19,15 +19,15 @@ public struct TextSearch: Hashable, Sendable {
   public static func asTyped(_ text: String) -> TextSearch { TextSearch(kind: .asTyped, text: text) }
 
   /// Whether the text has no word. Such a search matches nothing.
-  public var isEmpty: Bool { clauses(stemming: nil).isEmpty }
+  public var isEmpty: Bool { (try? clauses(stemming: nil))?.isEmpty ?? false }
 
   /// Where the search's words or phrase occur in `string`, for highlighting. The ranges ascend, do not overlap, and
-  /// cover whole words. Pass the stemming of the rule, if it has one.
+  /// cover whole words. Pass the stemming of the rule, if it has one. A text too large for memory gets no ranges.
   public func ranges(in string: String, stemming: TextStemming? = nil) -> [Range<String.Index>] {
     let list = WordList(stemming: stemming)
-    list.read(string)
+    guard (try? list.read(string)) != nil, let clauses = try? clauses(stemming: stemming) else { return [] }
     var spans: [Range<Int>] = []
-    for clause in clauses(stemming: stemming) {
+    for clause in clauses {
       for first in list.words.indices where clause.occurs(at: first, in: list) {
         spans.append(list.words[first].source.lowerBound..<list.words[first + clause.words.count - 1].source.upperBound)
       }
@@ -46,9 +46,9 @@ public struct TextSearch: Hashable, Sendable {
   }
 
   /// The distinct things to look for, in the order of the text.
-  func clauses(stemming: TextStemming?) -> [SearchClause] {
+  func clauses(stemming: TextStemming?) throws -> [SearchClause] {
     let list = WordList(stemming: stemming)
-    list.read(text)
+    try list.read(text)
     var clauses: [SearchClause] = []
     var positions: [SearchClause: Int] = [:]
     var clause = SearchClause()

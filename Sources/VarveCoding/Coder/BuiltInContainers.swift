@@ -35,11 +35,11 @@ extension Optional: BuiltInEncodable where Wrapped: Encodable {
     at pointer: UnsafeRawPointer, to output: RowEncoder.Output, encoder: RowEncoder, parent: EncodingNode?
   ) throws {
     guard let value = pointer.assumingMemoryBound(to: Self.self).pointee else {
-      return output.pointee.bytes.append(Tag.null)
+      return try output.pointee.bytes.append(Tag.null)
     }
     let start = output.pointee.bytes.count
     try encoder.append(value, to: output, parent: parent)
-    output.pointee.bytes.wrapValue(at: start)
+    try output.pointee.bytes.wrapValue(at: start)
   }
 }
 

@@ -61,12 +61,12 @@ struct RecordWriter<Key: CodingKey>: KeyedEncodingContainerProtocol {
 
   func encodeNil(forKey key: Key) throws {
     try node.beginField(key)
-    node.output.pointee.bytes.append(Tag.null)
+    try node.output.pointee.bytes.append(Tag.null)
   }
 
   func encode(_ value: Bool, forKey key: Key) throws {
     try node.beginField(key)
-    node.output.pointee.bytes.appendValue(value)
+    try node.output.pointee.bytes.appendValue(value)
   }
 
   func encode(_ value: String, forKey key: Key) throws {
@@ -76,12 +76,12 @@ struct RecordWriter<Key: CodingKey>: KeyedEncodingContainerProtocol {
 
   func encode(_ value: Double, forKey key: Key) throws {
     try node.beginField(key)
-    node.output.pointee.bytes.appendValue(value)
+    try node.output.pointee.bytes.appendValue(value)
   }
 
   func encode(_ value: Int, forKey key: Key) throws {
     try node.beginField(key)
-    node.output.pointee.bytes.appendValue(integer: Int64(truncatingIfNeeded: value))
+    try node.output.pointee.bytes.appendValue(integer: Int64(truncatingIfNeeded: value))
   }
 
   func encode(_ value: Int128, forKey key: Key) throws { try node.appendField(key, value: value) }
@@ -136,7 +136,7 @@ struct RecordWriter<Key: CodingKey>: KeyedEncodingContainerProtocol {
     guard let value else { return try node.appendOmittedField(key) }
     let start = node.output.pointee.bytes.count
     try node.appendField(key, value: value)
-    node.output.pointee.bytes.wrapValue(at: start)
+    try node.output.pointee.bytes.wrapValue(at: start)
   }
 }
 

@@ -69,7 +69,7 @@ extension EncodingNode {
       let (start, bytes) = (finished.pointee.bytes.count, child.output.pointee.bytes.bytes)
       encoder.discharge(child.output)
       try encoder.makeRoom(for: bytes.count, in: finished)
-      finished.pointee.bytes.append(bytes)
+      try finished.pointee.bytes.append(bytes)
       own.nesting.children[position].finishedRange = start..<start + bytes.count
     } catch {
       if own.nesting.failure == nil { own.nesting.failure = error }
@@ -90,7 +90,7 @@ extension EncodingNode {
     try encoder.makeRoom(for: extra, in: output)
     // From the back, so that each byte moves once.
     var end = output.pointee.bytes.count
-    output.pointee.bytes.insertGap(extra, at: end)
+    try output.pointee.bytes.insertGap(extra, at: end)
     for child in own.nesting.children.reversed() {
       let (following, inserted) = (output.pointee.bytes.bytes.slice(child.offset..<end), bytes(of: child))
       output.pointee.bytes.overwrite(at: child.offset + extra, with: following)

@@ -113,8 +113,6 @@ struct EncodingNode {
     switch own.state {
     case .empty:
       open(.record, tag: Tag.record)
-      // Room for the shape's number.
-      output.pointee.bytes.append(0)
     case .record, .closed, .tooDeep: break
     default: own.state = .mixed
     }
@@ -134,13 +132,21 @@ struct EncodingNode {
     case .dictionary: open(.dictionary, tag: Tag.dictionary)
     default: open(.array, tag: Tag.array)
     }
-    if case .tooDeep = own.state { throw misuse }
+    if own.state == .tooDeep || own.state == .mixed { throw misuse }
   }
 
   @_transparent
   private func open(_ kind: State, tag: UInt8) {
     own.state = own.level > CodingLimits.nesting ? .tooDeep : kind
-    own.payloadStart = own.isRow ? output.pointee.bytes.count : output.pointee.bytes.beginContainer(tag)
+    do {
+      own.payloadStart = try own.isRow ? output.pointee.bytes.count : output.pointee.bytes.beginContainer(tag)
+      // Room for the shape's number.
+      if tag == Tag.record { try output.pointee.bytes.append(0) }
+    } catch {
+      // Asking for a container cannot throw. The node takes nothing more, and the encoder reports why.
+      own.state = .mixed
+      if encoder.own.refusal == nil { encoder.own.refusal = error }
+    }
   }
 
   func finish() throws {
@@ -151,11 +157,11 @@ struct EncodingNode {
       if own.hasDynamicKeys {
         try finishDynamicRecord()
       } else {
-        output.pointee.bytes.setVarint(try own.keys.shapeNumber(for: encoder), at: own.payloadStart)
+        try output.pointee.bytes.setVarint(try own.keys.shapeNumber(for: encoder), at: own.payloadStart)
       }
-      if !own.isRow { output.pointee.bytes.endContainer(at: own.payloadStart) }
+      if !own.isRow { try output.pointee.bytes.endContainer(at: own.payloadStart) }
     case .single where !own.isRow: break
-    case .array where !own.isRow: output.pointee.bytes.endContainer(at: own.payloadStart)
+    case .array where !own.isRow: try output.pointee.bytes.endContainer(at: own.payloadStart)
     case .set: try output.pointee.bytes.endCollection(Tag.set, at: own.payloadStart)
     case .dictionary: try output.pointee.bytes.endCollection(Tag.dictionary, at: own.payloadStart)
     case .single, .array: throw unkeyedRow
@@ -228,9 +234,9 @@ struct EncodingNode {
     }
     encoder.own.omittedNils.count += 1
     switch encoder.own.omittedNils.style {
-    case .marked: output.pointee.bytes.append(Tag.omitted)
+    case .marked: try output.pointee.bytes.append(Tag.omitted)
     case .leftOut where !wouldReadAsDefault(key.stringValue): dropField(returningTo: previous)
-    default: output.pointee.bytes.append(Tag.null)
+    default: try output.pointee.bytes.append(Tag.null)
     }
   }
 
@@ -275,10 +281,10 @@ struct EncodingNode {
       }
       let fields = values.sorted { $0.key.utf8.lexicographicallyPrecedes($1.key.utf8) }
       output.pointee.bytes.truncate(to: own.payloadStart)
-      if own.isRow { output.pointee.bytes.appendVarint(try encoder.codec.catalog.number(of: fields.map(\.key))) }
+      if own.isRow { try output.pointee.bytes.appendVarint(try encoder.codec.catalog.number(of: fields.map(\.key))) }
       for (name, value) in fields {
         if !own.isRow { try encoder.append(string: name, to: output) }
-        output.pointee.bytes.append(value)
+        try output.pointee.bytes.append(value)
       }
     }
     guard !own.isRow else { return }

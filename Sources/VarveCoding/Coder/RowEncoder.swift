@@ -176,7 +176,7 @@ package struct RowEncoder {
     try string.withUTF8 { utf8 in
       let bytes = Bytes(start: UnsafeRawPointer(utf8.baseAddress) ?? .nowhere, count: utf8.count)
       try makeRoom(for: bytes.count, in: output)
-      output.pointee.bytes.appendString(bytes)
+      try output.pointee.bytes.appendString(bytes)
     }
   }
 
@@ -186,28 +186,28 @@ package struct RowEncoder {
     @_transparent func read<T>(_ type: T.Type) -> T { pointer.assumingMemoryBound(to: T.self).pointee }
     try makeRoom(for: 0, in: output)
     switch kind {
-    case .bool: output.pointee.bytes.appendValue(read(Bool.self))
-    case .int, .int64: output.pointee.bytes.appendValue(integer: Int64(bitPattern: pointer.u64(0)))
-    case .int8: output.pointee.bytes.appendValue(integer: Int64(read(Int8.self)))
-    case .int16: output.pointee.bytes.appendValue(integer: Int64(read(Int16.self)))
-    case .int32: output.pointee.bytes.appendValue(integer: Int64(read(Int32.self)))
-    case .int128: output.pointee.bytes.appendValue(wide: read(Int128.self))
-    case .uint, .uint64: output.pointee.bytes.appendValue(wide: UInt128(pointer.u64(0)))
-    case .uint8: output.pointee.bytes.appendValue(integer: Int64(read(UInt8.self)))
-    case .uint16: output.pointee.bytes.appendValue(integer: Int64(read(UInt16.self)))
-    case .uint32: output.pointee.bytes.appendValue(integer: Int64(read(UInt32.self)))
-    case .uint128: output.pointee.bytes.appendValue(wide: read(UInt128.self))
-    case .float: output.pointee.bytes.appendValue(read(Float.self))
-    case .double: output.pointee.bytes.appendValue(read(Double.self))
-    case .date: output.pointee.bytes.appendValue(read(Date.self))
-    case .decimal: output.pointee.bytes.appendValue(read(Decimal.self))
+    case .bool: try output.pointee.bytes.appendValue(read(Bool.self))
+    case .int, .int64: try output.pointee.bytes.appendValue(integer: Int64(bitPattern: pointer.u64(0)))
+    case .int8: try output.pointee.bytes.appendValue(integer: Int64(read(Int8.self)))
+    case .int16: try output.pointee.bytes.appendValue(integer: Int64(read(Int16.self)))
+    case .int32: try output.pointee.bytes.appendValue(integer: Int64(read(Int32.self)))
+    case .int128: try output.pointee.bytes.appendValue(wide: read(Int128.self))
+    case .uint, .uint64: try output.pointee.bytes.appendValue(wide: UInt128(pointer.u64(0)))
+    case .uint8: try output.pointee.bytes.appendValue(integer: Int64(read(UInt8.self)))
+    case .uint16: try output.pointee.bytes.appendValue(integer: Int64(read(UInt16.self)))
+    case .uint32: try output.pointee.bytes.appendValue(integer: Int64(read(UInt32.self)))
+    case .uint128: try output.pointee.bytes.appendValue(wide: read(UInt128.self))
+    case .float: try output.pointee.bytes.appendValue(read(Float.self))
+    case .double: try output.pointee.bytes.appendValue(read(Double.self))
+    case .date: try output.pointee.bytes.appendValue(read(Date.self))
+    case .decimal: try output.pointee.bytes.appendValue(read(Decimal.self))
     case .string: try append(string: read(String.self), to: output)
     case .data:
       try makeRoom(for: read(Data.self).count, in: output)
-      output.pointee.bytes.appendValue(read(Data.self))
-    case .uuid: output.pointee.bytes.appendValue(read(UUID.self))
+      try output.pointee.bytes.appendValue(read(Data.self))
+    case .uuid: try output.pointee.bytes.appendValue(read(UUID.self))
     // An id holds nothing of its owner, so all ids are alike in memory.
-    case .objectID: output.pointee.bytes.appendValue(pointer.load(as: ObjectID<Never>.self))
+    case .objectID: try output.pointee.bytes.appendValue(pointer.load(as: ObjectID<Never>.self))
     case .optional, .array, .set, .dictionary, .other: return false
     }
     return true

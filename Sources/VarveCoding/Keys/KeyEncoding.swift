@@ -76,18 +76,18 @@ package enum KeyEncoding {
   package static func append<T>(typed value: T, to buffer: inout ByteBuffer, userInfo: UserInfo = .none) throws {
     switch TypeTraits.of(T.self).pointee.kind {
     case .int:
-      append(integer: Int64(reinterpret(value) as Int), to: &buffer)
+      try append(integer: Int64(reinterpret(value) as Int), to: &buffer)
     case .string:
       var string: String = reinterpret(value)
-      string.withUTF8 { append(utf8: RawBytes($0), to: &buffer) }
+      try string.withUTF8 { try append(utf8: RawBytes($0), to: &buffer) }
     case .objectID:
       let id: ObjectID<Never> = reinterpret(value)
-      buffer.append(Mark.objectID)
-      buffer.append(bigEndian: id.high)
-      buffer.append(bigEndian: id.low)
+      try buffer.append(Mark.objectID)
+      try buffer.append(bigEndian: id.high)
+      try buffer.append(bigEndian: id.low)
     case .uuid:
-      buffer.append(Mark.uuid)
-      withUnsafeBytes(of: (reinterpret(value) as UUID).uuid) { buffer.append($0) }
+      try buffer.append(Mark.uuid)
+      try withUnsafeBytes(of: (reinterpret(value) as UUID).uuid) { try buffer.append($0) }
     default:
       let codec =
         userInfo.isEmpty ? scratch : RowCodec(scratchFor: "A key", catalog: scratch.catalog, userInfo: userInfo)
@@ -98,29 +98,29 @@ package enum KeyEncoding {
   package static func append(_ value: EncodedValue, to buffer: inout ByteBuffer, catalog: ShapeCatalog, level: Int = 0)
     throws
   {
-    if value.isString { return append(utf8: Bytes(start: value.start, count: value.count), to: &buffer) }
-    if let integer = value.int64 { return append(integer: integer, to: &buffer) }
+    if value.isString { return try append(utf8: Bytes(start: value.start, count: value.count), to: &buffer) }
+    if let integer = value.int64 { return try append(integer: integer, to: &buffer) }
     switch value.tag {
-    case Tag.null: buffer.append(Mark.null)
+    case Tag.null: try buffer.append(Mark.null)
     case Tag.wrapped:
-      for _ in 0..<value.count { buffer.append(Mark.wrapped) }
-      buffer.append(Mark.null)
-    case Tag.false: buffer.append(Mark.false)
-    case Tag.true: buffer.append(Mark.true)
+      for _ in 0..<value.count { try buffer.append(Mark.wrapped) }
+      try buffer.append(Mark.null)
+    case Tag.false: try buffer.append(Mark.false)
+    case Tag.true: try buffer.append(Mark.true)
     case Tag.float, Tag.double, Tag.date:
-      buffer.append(Mark.real)
-      buffer.append(bigEndian: orderedBits(of: value.double ?? .nan))
+      try buffer.append(Mark.real)
+      try buffer.append(bigEndian: orderedBits(of: value.double ?? .nan))
     case Tag.uuid, Tag.objectID:
-      buffer.append(value.tag == Tag.uuid ? Mark.uuid : Mark.objectID)
-      buffer.append(value.payload)
+      try buffer.append(value.tag == Tag.uuid ? Mark.uuid : Mark.objectID)
+      try buffer.append(value.payload)
     case Tag.data:
-      buffer.append(Mark.data)
-      for byte in value.payload { appendEscaped(byte, to: &buffer) }
-      buffer.append(Mark.end)
+      try buffer.append(Mark.data)
+      for byte in value.payload { try appendEscaped(byte, to: &buffer) }
+      try buffer.append(Mark.end)
     case Tag.decimal: try appendDecimal(value, to: &buffer)
     case Tag.array, Tag.set, Tag.dictionary, Tag.record:
       try appendContainer(value, to: &buffer, catalog: catalog, level: level + 1)
-    default: appendWideInteger(value, to: &buffer)
+    default: try appendWideInteger(value, to: &buffer)
     }
   }
 
@@ -201,56 +201,62 @@ package enum KeyEncoding {
   }
 
   @_transparent
-  private static func append(integer: Int64, to buffer: inout ByteBuffer) {
+  private static func append(integer: Int64, to buffer: inout ByteBuffer) throws {
     let byteCount = 8 &- (integer < 0 ? -1 &- integer : integer).leadingZeroBitCount / 8
-    buffer.append(
+    try buffer.append(
       integer < 0
         ? Mark.negative &- UInt8(truncatingIfNeeded: byteCount) : Mark.positive &+ UInt8(truncatingIfNeeded: byteCount))
-    buffer.append(bigEndian: UInt64(truncatingIfNeeded: integer), byteCount: byteCount)
+    try buffer.append(bigEndian: UInt64(truncatingIfNeeded: integer), byteCount: byteCount)
   }
 
-  private static func appendWideInteger(_ value: EncodedValue, to buffer: inout ByteBuffer) {
+  private static func appendWideInteger(_ value: EncodedValue, to buffer: inout ByteBuffer) throws {
     let (isNegative, bits) = value.wideInteger ?? (false, 0)
     let byteCount = 16 - bits.leadingZeroBitCount / 8
-    buffer.append(isNegative ? Mark.negative - UInt8(byteCount) : Mark.positive + UInt8(byteCount))
+    try buffer.append(isNegative ? Mark.negative - UInt8(byteCount) : Mark.positive + UInt8(byteCount))
     for index in (0..<byteCount).reversed() {
-      buffer.append(UInt8(truncatingIfNeeded: (isNegative ? ~bits : bits) >> (8 * index)))
+      try buffer.append(UInt8(truncatingIfNeeded: (isNegative ? ~bits : bits) >> (8 * index)))
     }
   }
 
-  package static func append(utf8: RawBytes, to buffer: inout ByteBuffer) { append(utf8: Bytes(utf8), to: &buffer) }
+  package static func append(utf8: RawBytes, to buffer: inout ByteBuffer) throws {
+    try append(utf8: Bytes(utf8), to: &buffer)
+  }
 
   @_transparent
-  private static func append(utf8: Bytes, to buffer: inout ByteBuffer) {
-    buffer.append(Mark.string)
-    if KeyText.isPlain(utf8) { buffer.append(bytes: utf8) } else { appendNormalized(utf8.repairedText, to: &buffer) }
-    buffer.append(Mark.end)
+  private static func append(utf8: Bytes, to buffer: inout ByteBuffer) throws {
+    try buffer.append(Mark.string)
+    if KeyText.isPlain(utf8) {
+      try buffer.append(bytes: utf8)
+    } else {
+      try appendNormalized(utf8.repairedText, to: &buffer)
+    }
+    try buffer.append(Mark.end)
   }
 
   @inline(never)
-  private static func appendNormalized(_ text: String, to buffer: inout ByteBuffer) {
-    for byte in KeyText.normalized(text) { appendEscaped(byte, to: &buffer) }
+  private static func appendNormalized(_ text: String, to buffer: inout ByteBuffer) throws {
+    for byte in KeyText.normalized(text) { try appendEscaped(byte, to: &buffer) }
   }
 
   /// Frees the zero byte to end the key: 00 becomes 01 01, and 01 becomes 01 02.
   @_transparent
-  private static func appendEscaped(_ byte: UInt8, to buffer: inout ByteBuffer) {
-    if byte < 2 { buffer.append(1) }
-    buffer.append(byte < 2 ? byte + 1 : byte)
+  private static func appendEscaped(_ byte: UInt8, to buffer: inout ByteBuffer) throws {
+    if byte < 2 { try buffer.append(1) }
+    try buffer.append(byte < 2 ? byte + 1 : byte)
   }
 
   private static func appendDecimal(_ value: EncodedValue, to buffer: inout ByteBuffer) throws {
     guard let parts = DecimalParts(value.payload) else { throw VarveError.damagedRow("a Decimal is malformed") }
-    guard parts.mantissa != 0 else { return buffer.append(parts.isNegative ? Mark.decimalNaN : Mark.decimalZero) }
-    buffer.append(parts.isNegative ? Mark.decimalNegative : Mark.decimalPositive)
+    guard parts.mantissa != 0 else { return try buffer.append(parts.isNegative ? Mark.decimalNaN : Mark.decimalZero) }
+    try buffer.append(parts.isNegative ? Mark.decimalNegative : Mark.decimalPositive)
     let start = buffer.count
     var digits = UInt64(exactly: parts.mantissa).map { String($0) } ?? String(parts.mantissa)
-    digits.withUTF8 { digits in
-      buffer.append(bigEndian: UInt64(0x8000 + Int(parts.exponent) + digits.count), byteCount: 2)
+    try digits.withUTF8 { digits in
+      try buffer.append(bigEndian: UInt64(0x8000 + Int(parts.exponent) + digits.count), byteCount: 2)
       let last = digits.lastIndex { $0 != UInt8(ascii: "0") } ?? 0
-      buffer.append(RawBytes(digits).slice(0..<last + 1))
+      try buffer.append(RawBytes(digits).slice(0..<last + 1))
     }
-    buffer.append(Mark.end)
+    try buffer.append(Mark.end)
     if parts.isNegative { buffer.invert(from: start) }
   }
 
@@ -260,9 +266,9 @@ package enum KeyEncoding {
     try checkDepth(level, or: .rowNestedTooDeeply)
     guard value.tag == Tag.array else { return try appendUnordered(value, to: &buffer, catalog: catalog, level: level) }
     var reader = ValueReader(inside: value)
-    buffer.append(Mark.array)
+    try buffer.append(Mark.array)
     while !reader.isAtEnd { try append(reader.next(), to: &buffer, catalog: catalog, level: level) }
-    buffer.append(Mark.end)
+    try buffer.append(Mark.end)
   }
 
   /// A record is keyed by its fields in name order, less those that are nil, so that reordering its fields or adding
@@ -286,8 +292,8 @@ package enum KeyEncoding {
       entries.append(entry.array)
     }
     entries.sort { $0.lexicographicallyPrecedes($1) }
-    buffer.append(Mark.array + (value.tag - Tag.array))
-    for entry in entries { buffer.append(contentsOf: entry) }
-    buffer.append(Mark.end)
+    try buffer.append(Mark.array + (value.tag - Tag.array))
+    for entry in entries { try buffer.append(contentsOf: entry) }
+    try buffer.append(Mark.end)
   }
 }

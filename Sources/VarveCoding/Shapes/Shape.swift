@@ -27,7 +27,7 @@ package final class Shape: Sendable {
     self.init(names)
   }
 
-  package func append(to buffer: inout ByteBuffer) {
-    for name in names { buffer.appendValue(name) }
+  package func append(to buffer: inout ByteBuffer) throws {
+    for name in names { try buffer.appendValue(name) }
   }
 }

@@ -97,6 +97,9 @@ extension StoredValue: Hashable {
     case (.set(let left), .set(let right)): left.count == right.count && Set(left) == Set(right)
     case (.dictionary(let left), .dictionary(let right)): left == right
     case (.record(let left), .record(let right)): left == right
+    case (.string(let left), .string(let right)): left.utf8.elementsEqual(right.utf8)
+    case (.data(let left), .data(let right)): left == right
+    case (.string, _), (.data, _), (_, .string), (_, .data): false
     default: left.scalarBytes != nil && left.scalarBytes == right.scalarBytes
     }
   }
@@ -109,13 +112,16 @@ extension StoredValue: Hashable {
     case .set(let values): hasher.combine(Set(values))
     case .dictionary(let entries): hasher.combine(entries)
     case .record(let row): hasher.combine(row)
+    case .string(let text): hasher.combine(text)
+    case .data(let data): hasher.combine(data)
     default: hasher.combine(scalarBytes)
     }
   }
 
+  /// Only for scalars of a few bytes, so that comparing large values copies nothing.
   private var scalarBytes: [UInt8]? {
     var buffer = ByteBuffer()
-    return appendScalar(to: &buffer) ? buffer.array : nil
+    return (try? appendScalar(to: &buffer)) == true ? buffer.array : nil
   }
 }
 

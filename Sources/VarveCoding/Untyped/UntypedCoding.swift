@@ -25,7 +25,7 @@ extension StoredValue {
   package func append(to buffer: inout ByteBuffer, catalog: ShapeCatalog, level: Int) throws {
     func appendCollection(_ elements: [StoredValue], tag: UInt8) throws {
       try checkDepth(level + 1, or: .valueNestedTooDeeply)
-      let start = buffer.beginContainer(tag)
+      let start = try buffer.beginContainer(tag)
       var written: Set<StoredValue> = []
       for element in elements {
         let offset = buffer.count
@@ -41,12 +41,12 @@ extension StoredValue {
     case .set(let elements): try appendCollection(elements, tag: Tag.set)
     case .dictionary(let entries): try appendCollection(entries.flatMap { [$0.key, $0.value] }, tag: Tag.dictionary)
     case .record(let row):
-      let start = buffer.beginContainer(Tag.record)
+      let start = try buffer.beginContainer(Tag.record)
       try row.appendPayload(to: &buffer, catalog: catalog, level: level + 1)
-      buffer.endContainer(at: start)
+      try buffer.endContainer(at: start)
     default:
       try checkSize(buffer.count + (string?.utf8.count ?? data?.count ?? 0))
-      _ = appendScalar(to: &buffer)
+      _ = try appendScalar(to: &buffer)
     }
   }
 
@@ -56,7 +56,7 @@ extension StoredValue {
     guard count <= CodingLimits.nesting else { throw VarveError.valueNestedTooDeeply }
     let start = buffer.count
     try inner.append(to: &buffer, catalog: catalog, level: level)
-    for _ in 0..<count { buffer.wrapValue(at: start) }
+    for _ in 0..<count { try buffer.wrapValue(at: start) }
   }
 
   private var data: Data? {
@@ -64,20 +64,20 @@ extension StoredValue {
   }
 
   /// Appends the value and returns true, if it holds no other value.
-  package func appendScalar(to buffer: inout ByteBuffer) -> Bool {
+  package func appendScalar(to buffer: inout ByteBuffer) throws -> Bool {
     switch self {
-    case .null: buffer.append(Tag.null)
-    case .bool(let value): buffer.appendValue(value)
-    case .integer(let value): buffer.appendValue(wide: value)
-    case .largeInteger(let value): buffer.appendValue(wide: value)
-    case .float(let value): buffer.appendValue(value)
-    case .double(let value): buffer.appendValue(value)
-    case .date(let value): buffer.appendValue(value)
-    case .decimal(let value): buffer.appendValue(value)
-    case .string(let value): buffer.appendValue(value)
-    case .data(let value): buffer.appendValue(value)
-    case .uuid(let value): buffer.appendValue(value)
-    case .objectID(let bits): buffer.appendValue(ObjectID<Never>(bits: bits))
+    case .null: try buffer.append(Tag.null)
+    case .bool(let value): try buffer.appendValue(value)
+    case .integer(let value): try buffer.appendValue(wide: value)
+    case .largeInteger(let value): try buffer.appendValue(wide: value)
+    case .float(let value): try buffer.appendValue(value)
+    case .double(let value): try buffer.appendValue(value)
+    case .date(let value): try buffer.appendValue(value)
+    case .decimal(let value): try buffer.appendValue(value)
+    case .string(let value): try buffer.appendValue(value)
+    case .data(let value): try buffer.appendValue(value)
+    case .uuid(let value): try buffer.appendValue(value)
+    case .objectID(let bits): try buffer.appendValue(ObjectID<Never>(bits: bits))
     case .wrapped, .array, .set, .dictionary, .record: return false
     }
     return true
@@ -89,9 +89,9 @@ extension StoredValue {
     var buffer = ByteBuffer()
     try append(to: &buffer, catalog: catalog, level: 0)
     for shape in catalog.shapes {
-      let start = buffer.beginContainer(Tag.array)
-      shape.append(to: &buffer)
-      buffer.endContainer(at: start)
+      let start = try buffer.beginContainer(Tag.array)
+      try shape.append(to: &buffer)
+      try buffer.endContainer(at: start)
     }
     return buffer.array
   }
@@ -147,7 +147,7 @@ extension StoredRow {
 
   package func appendPayload(to buffer: inout ByteBuffer, catalog: ShapeCatalog, level: Int) throws {
     try checkDepth(level, or: .valueNestedTooDeeply)
-    buffer.appendVarint(try catalog.number(of: fieldNames))
+    try buffer.appendVarint(try catalog.number(of: fieldNames))
     for field in fields { try field.value.append(to: &buffer, catalog: catalog, level: level) }
   }
 }

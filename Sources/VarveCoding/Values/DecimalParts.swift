@@ -56,12 +56,12 @@ struct DecimalParts: Equatable {
     return result
   }
 
-  func append(to buffer: inout ByteBuffer) {
-    buffer.append(isNegative ? 1 : 0)
-    buffer.append(UInt8(bitPattern: exponent))
+  func append(to buffer: inout ByteBuffer) throws {
+    try buffer.append(isNegative ? 1 : 0)
+    try buffer.append(UInt8(bitPattern: exponent))
     var rest = mantissa
     while rest != 0 {
-      buffer.append(UInt8(truncatingIfNeeded: rest))
+      try buffer.append(UInt8(truncatingIfNeeded: rest))
       rest >>= 8
     }
   }

@@ -7,108 +7,108 @@
 /// Writes tagged values. Each value has one encoding, the shortest.
 extension ByteBuffer {
   @_transparent
-  package mutating func appendValue(_ value: Bool) { append(value ? Tag.true : Tag.false) }
+  package mutating func appendValue(_ value: Bool) throws { try append(value ? Tag.true : Tag.false) }
 
   @_transparent
-  package mutating func appendValue(integer value: Int64) {
-    appendInteger(bits: UInt64(truncatingIfNeeded: value < 0 ? -1 &- value : value), isNegative: value < 0)
+  package mutating func appendValue(integer value: Int64) throws {
+    try appendInteger(bits: UInt64(truncatingIfNeeded: value < 0 ? -1 &- value : value), isNegative: value < 0)
   }
 
-  package mutating func appendValue(wide value: Int128) {
-    appendValue(wide: UInt128(value < 0 ? ~value : value), isNegative: value < 0)
+  package mutating func appendValue(wide value: Int128) throws {
+    try appendValue(wide: UInt128(value < 0 ? ~value : value), isNegative: value < 0)
   }
 
-  package mutating func appendValue(wide bits: UInt128, isNegative: Bool = false) {
-    if let narrow = UInt64(exactly: bits) { return appendInteger(bits: narrow, isNegative: isNegative) }
-    append(isNegative ? Tag.wideNegative : Tag.widePositive)
-    append(littleEndian: UInt64(truncatingIfNeeded: bits))
-    append(littleEndian: UInt64(bits >> 64))
+  package mutating func appendValue(wide bits: UInt128, isNegative: Bool = false) throws {
+    if let narrow = UInt64(exactly: bits) { return try appendInteger(bits: narrow, isNegative: isNegative) }
+    try append(isNegative ? Tag.wideNegative : Tag.widePositive)
+    try append(littleEndian: UInt64(truncatingIfNeeded: bits))
+    try append(littleEndian: UInt64(bits >> 64))
   }
 
-  package mutating func appendValue(_ value: Float) {
-    append(Tag.float)
-    append(littleEndian: UInt64(value.bitPattern), byteCount: 4)
+  package mutating func appendValue(_ value: Float) throws {
+    try append(Tag.float)
+    try append(littleEndian: UInt64(value.bitPattern), byteCount: 4)
   }
 
   @_transparent
-  package mutating func appendValue(_ value: Double) {
-    append(Tag.double)
-    append(littleEndian: value.bitPattern)
+  package mutating func appendValue(_ value: Double) throws {
+    try append(Tag.double)
+    try append(littleEndian: value.bitPattern)
   }
 
-  package mutating func appendValue(_ value: Date) {
-    append(Tag.date)
-    append(littleEndian: value.timeIntervalSinceReferenceDate.bitPattern)
+  package mutating func appendValue(_ value: Date) throws {
+    try append(Tag.date)
+    try append(littleEndian: value.timeIntervalSinceReferenceDate.bitPattern)
   }
 
-  package mutating func appendValue(_ value: UUID) {
-    append(Tag.uuid)
-    withUnsafeBytes(of: value.uuid) { append($0) }
+  package mutating func appendValue(_ value: UUID) throws {
+    try append(Tag.uuid)
+    try withUnsafeBytes(of: value.uuid) { try append($0) }
   }
 
-  package mutating func appendValue(_ value: ObjectID<Never>) {
-    append(Tag.objectID)
-    append(bigEndian: value.high)
-    append(bigEndian: value.low)
+  package mutating func appendValue(_ value: ObjectID<Never>) throws {
+    try append(Tag.objectID)
+    try append(bigEndian: value.high)
+    try append(bigEndian: value.low)
   }
 
-  package mutating func appendValue(_ value: String) {
+  package mutating func appendValue(_ value: String) throws {
     var value = value
-    value.withUTF8 { appendString(Bytes(RawBytes($0))) }
+    try value.withUTF8 { try appendString(Bytes(RawBytes($0))) }
   }
 
   @_transparent
-  mutating func appendString(_ utf8: Bytes) {
+  mutating func appendString(_ utf8: Bytes) throws {
     if utf8.count < 128 {
-      append(Tag.shortString | UInt8(truncatingIfNeeded: utf8.count))
+      try append(Tag.shortString | UInt8(truncatingIfNeeded: utf8.count))
     } else {
-      append(Tag.string)
-      appendVarint(utf8.count)
+      try append(Tag.string)
+      try appendVarint(utf8.count)
     }
-    append(bytes: utf8)
+    try append(bytes: utf8)
   }
 
-  package mutating func appendValue(_ value: Data) {
-    append(Tag.data)
-    appendVarint(value.count)
-    value.withUnsafeBytes { append($0) }
+  package mutating func appendValue(_ value: Data) throws {
+    try append(Tag.data)
+    try appendVarint(value.count)
+    try value.withUnsafeBytes { try append($0) }
   }
 
-  package mutating func appendValue(_ value: Decimal) {
-    let start = beginContainer(Tag.decimal)
-    DecimalParts(value).append(to: &self)
-    endContainer(at: start)
+  package mutating func appendValue(_ value: Decimal) throws {
+    let start = try beginContainer(Tag.decimal)
+    try DecimalParts(value).append(to: &self)
+    try endContainer(at: start)
   }
 
   /// Marks the value at `start` as `.some`, if it could be taken for nil.
   @_transparent
-  package mutating func wrapValue(at start: Int) {
+  package mutating func wrapValue(at start: Int) throws {
     guard self[start] <= Tag.wrapped else { return }
     self[count - 1] = Tag.wrapped
-    append(Tag.null)
+    try append(Tag.null)
   }
 
-  package mutating func appendVarint(_ value: Int) {
-    append(0)
-    setVarint(value, at: count - 1)
+  package mutating func appendVarint(_ value: Int) throws {
+    try append(0)
+    try setVarint(value, at: count - 1)
   }
 
   /// Replaces the one-byte placeholder at `offset`, moving what follows if the number needs more room.
   @_transparent
-  package mutating func setVarint(_ value: Int, at offset: Int) {
-    if value < 128 { self[offset] = UInt8(truncatingIfNeeded: value) } else { setLongVarint(value, at: offset) }
+  package mutating func setVarint(_ value: Int, at offset: Int) throws {
+    if value < 128 { self[offset] = UInt8(truncatingIfNeeded: value) } else { try setLongVarint(value, at: offset) }
   }
 
   /// Starts a value that has a length, and returns the offset of its payload.
   @_transparent
-  package mutating func beginContainer(_ tag: UInt8) -> Int {
-    append(littleEndian: UInt64(tag), byteCount: 2)
+  package mutating func beginContainer(_ tag: UInt8) throws -> Int {
+    try append(littleEndian: UInt64(tag), byteCount: 2)
     return count
   }
 
   @_transparent
-  package mutating func endContainer(at payloadStart: Int) {
-    setVarint(count - payloadStart, at: payloadStart - 1)
+  package mutating func endContainer(at payloadStart: Int) throws {
+    try setVarint(count - payloadStart, at: payloadStart - 1)
   }
 
   /// Sorts the values in `range` by their bytes, in runs of `valuesPerEntry`, so that hash order never shows.
@@ -133,20 +133,20 @@ extension ByteBuffer {
   /// Ends an array, a set or a dictionary, whose payload is all that lies from `payloadStart` on.
   mutating func endCollection(_ tag: UInt8, at payloadStart: Int) throws {
     if tag != Tag.array { try sortEntries(in: payloadStart..<count, valuesPerEntry: tag == Tag.set ? 1 : 2) }
-    endContainer(at: payloadStart)
+    try endContainer(at: payloadStart)
   }
 
   @_transparent
-  private mutating func appendInteger(bits: UInt64, isNegative: Bool) {
-    if bits < 64 && !isNegative { return append(Tag.smallInteger | UInt8(truncatingIfNeeded: bits)) }
+  private mutating func appendInteger(bits: UInt64, isNegative: Bool) throws {
+    if bits < 64 && !isNegative { return try append(Tag.smallInteger | UInt8(truncatingIfNeeded: bits)) }
     let byteCount = 8 &- (bits | 1).leadingZeroBitCount / 8
-    append((isNegative ? Tag.negative : Tag.positive) &+ UInt8(truncatingIfNeeded: byteCount &- 1))
-    append(littleEndian: bits, byteCount: byteCount)
+    try append((isNegative ? Tag.negative : Tag.positive) &+ UInt8(truncatingIfNeeded: byteCount &- 1))
+    try append(littleEndian: bits, byteCount: byteCount)
   }
 
-  private mutating func setLongVarint(_ value: Int, at offset: Int) {
+  private mutating func setLongVarint(_ value: Int, at offset: Int) throws {
     let extraBytes = (Int.bitWidth - value.leadingZeroBitCount - 1) / 7
-    insertGap(extraBytes, at: offset + 1)
+    try insertGap(extraBytes, at: offset + 1)
     for index in 0...extraBytes {
       self[offset + index] = UInt8(value >> (7 * index) & 0x7F) | (index < extraBytes ? 0x80 : 0)
     }

@@ -114,5 +114,19 @@
         same(try stored("small"), "small")
       }
     }
+
+    @Test func aKeyOrACopyForWhichThereIsNoMemoryIsRefused() async {
+      await #expect(processExitsWith: .success) {
+        let huge = RawBytes(start: calloc(1 << 29, 1), count: 1 << 29)
+        let text = String(repeating: "a", count: 96 << 20)
+        try capMemory(atAdditional: 20 << 20)
+        var buffer = ByteBuffer()
+        try buffer.append(7)
+        let copying = refusal(.tooLarge) { try buffer.append(huge) }
+        same(buffer.array, [7])
+        let keying = refusal(.tooLarge) { try KeyEncoding.append(typed: text, to: &buffer) }
+        #expect(copying.contains("memory ran out") && keying.contains("memory ran out"))
+      }
+    }
   }
 #endif

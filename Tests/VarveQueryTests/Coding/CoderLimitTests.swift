@@ -135,8 +135,8 @@ private struct Everything: Entity {
     let codec = RowCodec(scratchFor: "Cell")
     let start = try codec.encode(Cell(value: 0)).dropLast()
     var buffer = ByteBuffer()
-    let starts = (0..<5000).map { _ in buffer.beginContainer(Tag.array) }
-    for start in starts.reversed() { buffer.endContainer(at: start) }
+    let starts = try (0..<5000).map { _ in try buffer.beginContainer(Tag.array) }
+    for start in starts.reversed() { try buffer.endContainer(at: start) }
     let row = Array(start) + buffer.array
     refused(as: .corrupt, saying: "128") { try codec.decode(Cell<Nest>.self, from: row) }
     refused(as: .corrupt, saying: "128") { try codec.untyped(row) }

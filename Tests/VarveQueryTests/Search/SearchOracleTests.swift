@@ -50,7 +50,7 @@ private let sqlitePath = "/usr/bin/sqlite3"
       INSERT INTO t VALUES ('\(words.joined(separator: " "))'); SELECT term FROM v ORDER BY offset;
       """)
     let list = WordList(stemming: .english)
-    list.read(words.joined(separator: " "))
+    try list.read(words.joined(separator: " "))
     same(list.words.count, expected.count)
     for (position, stem) in zip(list.words.indices, expected) {
       same(String(decoding: list[position], as: UTF8.self), stem, words[position])

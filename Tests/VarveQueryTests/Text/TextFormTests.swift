@@ -13,7 +13,7 @@ private let caseFoldingPath = "/usr/share/unicode/CaseFolding.txt"
 
   private func bytes(_ text: String, _ form: TextForm) -> [UInt8] {
     var buffer = ByteBuffer()
-    Array(text.utf8).withUnsafeBytes { _ = form.append($0, to: &buffer) }
+    #expect(throws: Never.self) { try Array(text.utf8).withUnsafeBytes { try form.append($0, to: &buffer) } }
     return buffer.array
   }
 
@@ -88,17 +88,17 @@ private let caseFoldingPath = "/usr/share/unicode/CaseFolding.txt"
     }
   }
 
-  @Test func bytesThatAreNotUTF8AreReplaced() {
+  @Test func bytesThatAreNotUTF8AreReplaced() throws {
     for damaged: [UInt8] in [
       [0x80], [0x41, 0xC3], [0xC0, 0x80], [0xED, 0xA0, 0x80, 0x41], [0xF7, 0xBF, 0xBF, 0xBF],
     ] {
       var buffer = ByteBuffer()
-      damaged.withUnsafeBytes { _ = TextForm.caseFolded.append($0, to: &buffer) }
+      try damaged.withUnsafeBytes { _ = try TextForm.caseFolded.append($0, to: &buffer) }
       same(buffer.array, Array(String(decoding: damaged, as: UTF8.self).lowercased().utf8))
     }
   }
 
-  @Test func patternsMatchWholeCharacters() {
+  @Test func patternsMatchWholeCharacters() throws {
     var dice = Dice(state: 2)
     var matches = 0
     for _ in 0..<2500 * effort {
@@ -110,7 +110,9 @@ private let caseFoldingPath = "/usr/share/unicode/CaseFolding.txt"
         all.starts(with: part), all.suffix(part.count) == part[...], part.isEmpty || all.firstRange(of: part) != nil,
         all == part,
       ]
-      let found = [.start, .end, .anywhere, .whole].map { TextPattern(wanted, at: $0, form: form).matches(whole) }
+      let found = try [.start, .end, .anywhere, .whole].map {
+        try TextPattern(wanted, at: $0, form: form).matches(whole)
+      }
       same(found, expected, "\(form) \(wanted.debugDescription) in \(whole.debugDescription)")
       matches += expected.count { $0 }
     }

@@ -8,7 +8,7 @@ private let wordBreakPath = "/usr/share/unicode/auxiliary/WordBreakTest.txt"
 @Suite struct WordTests {
   private func words(_ text: String) -> [String] {
     let list = WordList(stemming: nil)
-    list.read(text)
+    #expect(throws: Never.self) { try list.read(text) }
     return list.words.indices.map {
       String(decoding: list[$0], as: UTF8.self) + (list.words[$0].isJoinedToNext ? "+" : "")
     }
