@@ -58,7 +58,8 @@ package struct Bytes: BitwiseCopyable {
   /// The bytes as UTF-8, with U+FFFD for whatever is not.
   @inlinable @_transparent
   package var repairedText: String {
-    String(decoding: buffer, as: UTF8.self)
+    if let small = SmallString.make(ascii: self) { return small }
+    return String(decoding: buffer, as: UTF8.self)
   }
 
   /// The offset of the first `byte` from `offset` on.

@@ -6,7 +6,7 @@ extension ObjectContext {
   public func update<E: Entity>(_ query: ObjectQuery<E>, _ change: (inout E) throws -> Void) throws -> Int {
     try edit(query) { keys, table, view in
       var rest = keys[...]
-      if keys.count >= 2 * UpdateBatch<E>.partSize, database.mayStartThreads, parent == nil {
+      if keys.count >= 2 * UpdateBatch<E>.shareSize, database.mayStartThreads, parent == nil {
         while !rest.isEmpty, try updateBatch(from: &rest, in: table, view: view, change) {}
       }
       for key in rest {
@@ -69,9 +69,9 @@ extension ObjectContext {
   private func updateBatch<E: Entity>(
     from keys: inout ArraySlice<Bytes>, in table: Table, view: StoreView, _ change: (inout E) throws -> Void
   ) throws -> Bool {
-    let batchKeys = keys.prefix(Parallel.coreCount * UpdateBatch<E>.partSize)
+    let batchKeys = keys.prefix(Parallel.coreCount * UpdateBatch<E>.shareSize)
     let edits = pendingTable(for: table) ?? addPendingTable(for: table)
-    guard batchKeys.allSatisfy({ edits.list.activeEdit(for: $0) == nil }) else { return false }
+    guard batchKeys.allSatisfy({ edits.activeEdit(for: $0) == nil }) else { return false }
     let batch = try UpdateBatch<E>(keys: batchKeys, in: table, view: view)
     func recordChanged() throws { try batch.takeEdits { record($0, id: $1, in: table, view: view) } }
 
@@ -82,18 +82,21 @@ extension ObjectContext {
         return edits.version
       }
     }
-    defer { heldEdits = nil }
+    defer {
+      heldEdits = nil
+      extendLifetime(batch)
+    }
     for _ in batchKeys {
-      guard var object = batch.takeNextObject() else { break }
-      let id = object.id
-      try change(&object)
+      let object = batch.nextObject
+      let id = object.pointee.id
+      try change(&object.pointee)
       keys.removeFirst()
       if let version = try interruption?.get() {
-        try finishUpdate(of: id, to: object, in: table, view: view, since: edits, version: version)
+        try finishUpdate(of: id, to: object.pointee, in: table, view: view, since: edits, version: version)
         return false
       }
-      guard object.id == id else { throw Self.changedIDError(in: table, from: id, to: object.id) }
-      batch.keep(object)
+      guard object.pointee.id == id else { throw Self.changedIDError(in: table, from: id, to: object.pointee.id) }
+      batch.keep()
     }
     heldEdits = nil
     try recordChanged()

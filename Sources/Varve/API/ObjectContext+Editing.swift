@@ -112,20 +112,25 @@ extension ObjectContext {
   }
 
   private func put<E: Entity>(_ object: E, as intent: Intent, in table: Table, view: StoreView) throws {
-    try table.codec.withEncoder { encoder in
-      let row = try table.mapping.row(for: object, encoder: encoder)
+    try table.mapping.withWriter { writer in
+      let row = try writer.row(for: object)
       let id = object.id
-      let key = try makeKey(id)
-      var buffer = ValueBuffer()
-      defer { extendLifetime(buffer) }
-      let current = try visibleRow(for: key, in: table, view: view, buffer: &buffer)
-      if intent == .insert, current != nil {
-        throw VarveError(.duplicate, "\(table.name) \(id) exists already. Use `upsert` to replace it.")
-          .blaming([table.culprit(id: id)])
-      }
-      let edit = Edit(key: key, base: current, row: row, state: intent == .upsert ? .overwriting : .checked)
-      record(edit, id: id, in: table, view: view)
+      try put(row, key: makeKey(id), id: id, as: intent, in: table, view: view)
     }
+  }
+
+  private func put(_ row: Bytes, key: Bytes, id: any Sendable, as intent: Intent, in table: Table, view: StoreView)
+    throws
+  {
+    var buffer = ValueBuffer()
+    defer { extendLifetime(buffer) }
+    let current = try visibleRow(for: key, in: table, view: view, buffer: &buffer)
+    if current != nil, intent == .insert {
+      throw VarveError(.duplicate, "\(table.name) \(id) exists already. Use `upsert` to replace it.")
+        .blaming([table.culprit(id: id)])
+    }
+    let state: Edit.State = if case .upsert = intent { .overwriting } else { .checked }
+    record(Edit(key: key, base: current, row: row, state: state), id: id, in: table, view: view)
   }
 
   /// Whether the object was edited, or its edit saved or discarded, since its table's edits were as given.
@@ -155,7 +160,15 @@ extension ObjectContext {
   /// Folds `change`, whose base is the row that this context sees now, into the object's edit. Copies its bytes.
   func record(_ change: Edit, id: @autoclosure () -> any Sendable, in table: Table, view: StoreView) {
     let edits = pendingTable(for: table) ?? addPendingTable(for: table)
-    let position = edits.position(of: change.key, id: id())
+    let known = edits.position(of: change.key)
+    if known == nil, change.isActive, !table.holdSameObject(change.base, change.row) {
+      let position = edits.add(change, id: id())
+      edits.noteBase(from: view.commitNumber)
+      guard journal.isRecording else { return }
+      let empty = Edit(key: edits.list.edits[position].key)
+      return journal.add(UndoJournal.Step(table: edits, position: position, edit: empty))
+    }
+    let position = known ?? edits.position(of: change.key, id: id())
     let arena = edits.list.arena
     var edit = edits.list.edits[position]
     let wasActive = edit.isActive

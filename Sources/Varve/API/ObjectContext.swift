@@ -188,7 +188,7 @@ public final class ObjectContext {
 
   /// The row that this context sees, valid until the next edit or use of `buffer`.
   func visibleRow(for key: Bytes, in table: Table, view: StoreView, buffer: inout ValueBuffer) throws -> Bytes? {
-    if let edit = pendingTable(for: table)?.list.activeEdit(for: key) { return edit.row }
+    if let edit = pendingTable(for: table)?.activeEdit(for: key) { return edit.row }
     return try rowBeneath(for: key, in: table, view: view, buffer: &buffer)
   }
 
@@ -196,7 +196,7 @@ public final class ObjectContext {
   func rowBeneath(for key: Bytes, in table: Table, view: StoreView, buffer: inout ValueBuffer) throws -> Bytes? {
     var next = parent
     while let ancestor = next {
-      if let edit = ancestor.pendingTable(for: table)?.list.activeEdit(for: key) { return edit.row }
+      if let edit = ancestor.pendingTable(for: table)?.activeEdit(for: key) { return edit.row }
       next = ancestor.parent
     }
     footprint?.add(idKey: key, in: table)

@@ -1,3 +1,5 @@
+import Synchronization
+
 /// What an entity type declares, with the type erased. It is worked out once per process, so opening a store is cheap.
 final class EntityModel: Sendable {
   struct Check: Sendable {
@@ -24,6 +26,17 @@ final class EntityModel: Sendable {
   let indexKeyspaceNames: [String]
   let definitionKey: String
   let defaultsKey: String
+
+  private final class KeptLikeness: Sendable {
+    let value: Likeness
+
+    init(_ value: Likeness) { self.value = value }
+  }
+
+  private let keptLikeness: AtomicLazyReference<KeptLikeness> = AtomicLazyReference()
+
+  /// Only writing needs it.
+  var likeness: Likeness { (keptLikeness.load() ?? keptLikeness.storeIfNil(KeptLikeness(Likeness(of: type)))).value }
 
   private static let cache: Locked<[ObjectIdentifier: EntityModel]> = Locked([:])
 

@@ -2,7 +2,7 @@
 /// One thread uses it.
 final class FieldReader {
   /// Where one name of the path lay in the shapes seen so far. Positions are -1 for a shape that lacks it.
-  private struct Step {
+  struct Step {
     var lastShape: Int = -1
     var lastPosition: Int = -1
   }
@@ -14,10 +14,10 @@ final class FieldReader {
   private let traits: UnsafePointer<TypeTraits>
   let path: [String]
   private let passesNil: Bool
-  private let testsEmptiness: Bool
+  let testsEmptiness: Bool
   private let codec: RowCodec
-  private let stepCount: Int
-  private let steps: UnsafeMutablePointer<Step>
+  let stepCount: Int
+  let steps: UnsafeMutablePointer<Step>
   private var earlierPositions: [[Int: Int]] = []
 
   init(property: any AnyProperty, field: StoredField?, codec: RowCodec) {
@@ -105,6 +105,12 @@ final class FieldReader {
       let value = try property.encodeValue(inObjectAt: object, with: encoder)
       return try value.isSame(as: stored) || value.hasSameKey(as: stored, catalog: codec.catalog)
     }
+  }
+
+  /// Whether both rows store the same value. False says nothing.
+  func hasSameValue(in row: Bytes, and other: Bytes) throws -> Bool {
+    guard let value = try stored(in: row), let otherValue = try stored(in: other) else { return false }
+    return otherValue.isSame(as: value)
   }
 
   @inline(never)

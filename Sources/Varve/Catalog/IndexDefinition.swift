@@ -4,7 +4,7 @@
 /// A long field key is cut, so whoever reads such an entry must check the row.
 ///
 /// The indexed values are always those of the decoded object. They are read from the stored bytes instead only while
-/// every row has been seen to agree: see ``check(objectAt:box:row:)``.
+/// every row has been seen to agree: see `IndexedFields`.
 final class IndexDefinition: Sendable {
   struct Part: Sendable {
     let property: any AnyProperty
@@ -20,26 +20,6 @@ final class IndexDefinition: Sendable {
     case fields([StoredField])
   }
 
-  /// What one thread needs to make keys.
-  private final class Workspace {
-    let fieldMapVersion: Int
-    let isPending: Bool
-    let cursor: RowCursor
-    let readers: [FieldReader]
-    let hasForms: Bool
-    @exclusivity(unchecked) var key: ByteBuffer = ByteBuffer()
-    @exclusivity(unchecked) var entry: ByteBuffer = ByteBuffer()
-    @exclusivity(unchecked) var elements: ElementKeys = ElementKeys()
-
-    init(_ index: IndexDefinition) {
-      fieldMapVersion = index.fields.version
-      isPending = index.binding.withLock { $0 == .pending }
-      hasForms = index.rule.forms.contains { $0 != nil }
-      cursor = RowCursor(codec: index.codec, type: index.type)
-      readers = index.parts.map { FieldReader(property: $0.property, field: $0.field, codec: index.codec) }
-    }
-  }
-
   static var cutLength: Int { 500 }
 
   let rule: IndexRule
@@ -48,11 +28,12 @@ final class IndexDefinition: Sendable {
   private let fields: FieldMap
   private let type: any Entity.Type
   private let binding: Locked<Binding> = Locked(.pending)
-  private let workspaces: Spare<Workspace> = Spare()
+  private let keyMakers: Spare<IndexKeyMaker> = Spare()
 
   /// Names the index's keyspace, and is the same in every launch.
   var signature: String { rule.stored.signature }
   var label: String { stored.name }
+  var isPending: Bool { binding.withLock { $0 == .pending } }
 
   var parts: [Part] {
     let bound: [StoredField]? = binding.withLock { if case .fields(let fields) = $0 { fields } else { nil } }
@@ -90,60 +71,30 @@ final class IndexDefinition: Sendable {
     if isFirst { fields.adopt(bound ?? [], for: rule.properties) }
   }
 
-  /// Must see each row, with the object that it decodes to, before the row's keys are made. The first one shows which
-  /// fields hold the properties. One that disagrees marks the field as altered, so even a wrong guess is safe.
-  func check(objectAt object: UnsafeRawPointer, box: () -> AnyObject, row: Bytes) throws {
-    var workspace = takeWorkspace()
-    defer { workspaces.put(workspace) }
-    if workspace.isPending {
-      bind(to: rule.properties.compactMap { $0.probe(in: [box()], userInfo: codec.userInfo).path })
-      workspace = Workspace(self)
-    }
-    var position = 0
-    while position < workspace.readers.count {
-      let reader = workspace.readers[position]
-      if try !reader.agrees(withObjectAt: object, row: row) { fields.note(altered: [reader.path]) }
-      position &+= 1
-    }
-  }
-
   /// Visits the row's field keys, uncut and each once. For a reference, a field key is the target's id key.
   func forEachKey(ofRow row: Bytes, _ body: (_ fieldKey: Bytes, _ hasNil: Bool) throws -> Void) throws {
-    try withKey(ofRow: row) { workspace, hasNil in
-      guard eachElement else { return try body(workspace.key.bytes, hasNil) }
-      workspace.elements.split(workspace.key.bytes, cutAt: Int.max)
-      while let key = workspace.elements.next() { try body(key.buffer, key.start.u8(0) == KeyEncoding.Mark.null) }
-    }
+    try withKeyMaker { try $0.forEachKey(ofRow: row, body) }
   }
 
   /// Visits the keys of the row's entries, each once.
   func forEachEntry(ofRow row: Bytes, idKey: Bytes, _ body: (_ entryKey: Bytes) throws -> Void) throws {
-    try withKey(ofRow: row) { workspace, _ in
-      guard eachElement else {
-        workspace.key.truncate(to: Self.cutLength)
-        try workspace.key.append(idKey)
-        return try body(workspace.key.bytes)
-      }
-      workspace.elements.split(workspace.key.bytes, cutAt: Self.cutLength)
-      while let key = workspace.elements.next() {
-        workspace.entry.removeAll()
-        try workspace.entry.append(bytes: key)
-        try workspace.entry.append(idKey)
-        try body(workspace.entry.bytes)
-      }
-    }
+    try withKeyMaker { try $0.forEachEntry(ofRow: row, idKey: idKey, body) }
   }
 
   /// Whether the bytes alone show that two rows have the same keys. False says nothing.
   func hasSameStoredValues(in row: Bytes, and other: Bytes) throws -> Bool {
-    let workspace = takeWorkspace()
-    defer { workspaces.put(workspace) }
-    for reader in workspace.readers {
-      guard let value = try reader.stored(in: row), try reader.stored(in: other)?.isSame(as: value) == true else {
-        return false
-      }
+    try withKeyMaker { try $0.hasSameStoredValues(in: row, and: other) }
+  }
+
+  /// Lends a maker that is good for every row that has been checked so far.
+  @inline(__always)
+  func withKeyMaker<R>(_ body: (IndexKeyMaker) throws -> R) rethrows -> R {
+    let maker = takeKeyMaker()
+    defer {
+      maker.reset()
+      keyMakers.put(maker)
     }
-    return true
+    return try body(maker)
   }
 
   func keys(ofRow row: [UInt8]) throws -> [[UInt8]] {
@@ -191,29 +142,9 @@ final class IndexDefinition: Sendable {
   }
 
   @inline(__always)
-  private func withKey(ofRow row: Bytes, _ body: (Workspace, _ hasNil: Bool) throws -> Void) throws {
-    let workspace = takeWorkspace()
-    defer {
-      workspace.key.reset()
-      workspace.cursor.move(to: Bytes(start: nil, count: 0))
-      workspaces.put(workspace)
-    }
-    workspace.cursor.move(to: row)
-    var hasNil = false
-    var position = 0
-    while position < workspace.readers.count {
-      defer { position += 1 }
-      let start = workspace.key.count
-      try workspace.readers[position].appendKey(at: workspace.cursor, to: &workspace.key)
-      if workspace.hasForms, let form = rule.forms[position] { try form.rewriteKey(in: &workspace.key, from: start) }
-      if workspace.key[start] <= KeyEncoding.Mark.wrapped { hasNil = true }
-    }
-    try body(workspace, hasNil)
-  }
-
-  @inline(__always)
-  private func takeWorkspace() -> Workspace {
-    if let spare = workspaces.take(), spare.fieldMapVersion == fields.version, !spare.isPending { return spare }
-    return Workspace(self)
+  private func takeKeyMaker() -> IndexKeyMaker {
+    let version = fields.version
+    if let spare = keyMakers.take(), spare.fieldMapVersion == version { return spare }
+    return IndexKeyMaker(rule, parts: parts, codec: codec, type: type, fieldMapVersion: version)
   }
 }

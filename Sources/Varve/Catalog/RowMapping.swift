@@ -5,6 +5,7 @@ final class RowMapping: Sendable {
   let fields: FieldMap
   /// One for each of the model's indexes.
   let indexes: [IndexDefinition]
+  private let spareIndexedFields: Spare<IndexedFields> = Spare()
 
   /// `findings` are those that still hold for the stored rows.
   init(model: EntityModel, defaults: [FieldDefault], findings: Findings?, catalog: ShapeCatalog) throws {
@@ -16,41 +17,34 @@ final class RowMapping: Sendable {
     indexes = model.indexes.map { IndexDefinition($0, of: model.type, codec: codec, fields: fields) }
   }
 
-  /// The row for an object, which is read back first. Every new row must come from here.
-  ///
-  /// It refuses a row that would not come back. Once saved, one that does not decode would fail every fetch that meets
-  /// it, and one whose id or fields drift would be lost to lookups and indexes. Fields that come back as other values,
-  /// but always the same ones, are only noted as altered.
+  /// Lends `body` what one thread needs to make rows. Every new row must come from it.
   @inline(__always)
-  func row<E: Entity>(for object: E, encoder: RowEncoder) throws -> Bytes {
-    let (row, readBack) = try encoder.encodeForStorage(object)
-    let decoded: E
-    do {
-      decoded = try readBack ?? codec.decode(E.self, from: row)
-    } catch {
-      throw unreadable(id: object.id, because: error)
-    }
-    guard decoded.id == object.id else { throw drift(of: ["id"], in: decoded) }
-    // The same bits encode alike.
-    if !withUnsafeBytes(of: object, { bits in withUnsafeBytes(of: decoded) { $0.hasSameBytes(as: bits) } }) {
-      try codec.withEncoder { encoder in
-        let again = try encoder.encodeRow(decoded)
-        if !again.hasSameBytes(as: row) { try noteAlterations(of: row, decodedAs: decoded, writing: again) }
-      }
-    }
-    if !indexes.isEmpty { try checkIndexes(against: row, decodedAs: decoded) }
-    return row
+  func withWriter(_ body: (RowWriter) throws -> Void) rethrows {
+    let writer = RowWriter(self, indexedFields: takeIndexedFields())
+    defer { writer.giveBack() }
+    try body(writer)
   }
 
   func row<E: Entity>(for object: E) throws -> [UInt8] {
-    try codec.withEncoder { try Array(row(for: object, encoder: $0)) }
+    var row: [UInt8] = []
+    try withWriter { row = try Array($0.row(for: object)) }
+    return row
   }
 
   func checkIndexes<E: Entity>(against row: Bytes, decodedAs object: E) throws {
-    try withUnsafePointer(to: object) { pointer in
-      for index in indexes { try index.check(objectAt: pointer, box: { ObjectBox(object) }, row: row) }
-    }
+    let indexed = takeIndexedFields()
+    defer { giveBack(indexed) }
+    try withUnsafePointer(to: object) { try indexed.check(E.self, at: $0, against: row, in: self) }
   }
+
+  @inline(__always)
+  func takeIndexedFields() -> IndexedFields {
+    if let spare = spareIndexedFields.take(), spare.fieldMapVersion == fields.version { return spare }
+    return IndexedFields(of: self)
+  }
+
+  @inline(__always)
+  func giveBack(_ indexed: IndexedFields) { spareIndexedFields.put(indexed) }
 
   /// The places at which two encodings of objects that should be alike differ.
   func unsteadyPaths(between first: Bytes, and second: [UInt8]) throws -> PathSet {
@@ -59,7 +53,7 @@ final class RowMapping: Sendable {
   }
 
   @inline(never)
-  private func noteAlterations<E: Entity>(of row: Bytes, decodedAs decoded: E, writing again: Bytes) throws {
+  func noteAlterations<E: Entity>(of row: Bytes, decodedAs decoded: E, writing again: Bytes) throws {
     let differences = try RowComparison(codec: codec).differences(from: row, to: again)
     let known = fields.alteredPaths
     if differences.contains(where: { $0.kind == .changed && !known.covers($0.path) }) {
@@ -72,12 +66,12 @@ final class RowMapping: Sendable {
       dropped: differences.filter { $0.kind == .lost }.map(\.path))
   }
 
-  private func unreadable(id: any Sendable, because error: any Error) -> VarveError {
+  func unreadable(id: any Sendable, because error: any Error) -> VarveError {
     VarveError(.invalid, "\(model.name) \(id) cannot be stored, because its own `init(from:)` refuses it: \(error)")
       .blaming([Culprit(type: model.type, id: id)])
   }
 
-  private func drift(of path: [String], in object: some Entity) -> VarveError {
+  func drift(of path: [String], in object: some Entity) -> VarveError {
     let (name, types) = (path.last { $0 != FieldDefault.anyElement } ?? "", object.types(along: path.dropLast()))
     let owner = types.last.map { "\($0)" } ?? model.name
     return VarveError(

@@ -23,13 +23,16 @@ struct Commit: Sendable {
     guard !changes.isEmpty else { return .empty }
 
     try layout.catalog.persist(in: &transaction)
-    for part in batch.parts { try transaction.apply(part.list.edits, to: part.table) }
+    var mayChangeKeys = false
+    for part in batch.parts where try transaction.applyReportingKeys(part.list.edits, to: part.table) {
+      mayChangeKeys = true
+    }
     if var deletion = Deletion(batch: batch, layout: layout) {
       try deletion.applyRules(in: &transaction)
       // A nullified row may have a shape that no row had before.
       try layout.catalog.persist(in: &transaction)
       try deletion.requireNoDenial(in: transaction.view())
-      batch = deletion.batch
+      (batch, mayChangeKeys) = (deletion.batch, true)
       changes = SavedChanges(batch, commitNumber: transaction.commitNumber)
     }
     if layout.catalog.isShared { try batch.requireNoLossToOlderModel() }
@@ -38,7 +41,10 @@ struct Commit: Sendable {
       try part.table.record.persist(describing: rows, in: &transaction)
     }
     for part in batch.parts where part.table.model.hasRowRules {
-      guard let rules = RowRules(of: part.table, in: layout) else { continue }
+      // Unique rules and references judge only indexed values that are new.
+      guard mayChangeKeys || !part.table.model.checks.isEmpty, let rules = RowRules(of: part.table, in: layout) else {
+        continue
+      }
       let view = try transaction.view()
       for edit in part.list.edits where edit.isChange {
         if let row = edit.row { try rules.check(row, key: edit.key, replacing: edit.base, in: view) }

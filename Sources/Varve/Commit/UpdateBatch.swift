@@ -2,63 +2,73 @@
 /// to, is most of an update's work, so the cores share both. The change itself runs in between, on the caller's thread.
 // Unchecked because in each step a thread touches only its own part, and the step ends before the next begins.
 final class UpdateBatch<E: Entity>: @unchecked Sendable {
-  /// One thread's share.
+  /// What one thread takes at a time. Its objects lie in raw memory, so that they are changed in place.
   private final class Part {
     let arena: Arena = Arena()
-    var edits: [Edit] = []
-    var objects: [E?] = []
-    var ids: [E.ID] = []
+    let objects: UnsafeMutablePointer<E> = .allocate(capacity: partSize)
+    /// The objects that are decoded and not yet encoded.
+    @exclusivity(unchecked) var live: Range<Int> = 0..<0
+    @exclusivity(unchecked) var edits: [Edit] = []
+    @exclusivity(unchecked) var ids: [any Sendable] = []
+
+    deinit {
+      (objects + live.lowerBound).deinitialize(count: live.count)
+      objects.deallocate()
+    }
   }
 
-  /// Enough to hide the cost of starting a thread, and few enough to stay in its cache.
-  static var partSize: Int { 1024 }
+  /// Small, so that a thread that is held up leaves its share to the others.
+  private static var partSize: Int { 128 }
+  /// For each core: enough to hide the cost of starting a thread, and few enough to stay in its cache.
+  static var shareSize: Int { 1024 }
 
   private let table: Table
   private let parts: [Part]
   /// How many objects have been changed, and how many of those have been handed over as edits.
-  private var changedCount: Int = 0
-  private var takenCount: Int = 0
+  @exclusivity(unchecked) private var changedCount: Int = 0
+  @exclusivity(unchecked) private var takenCount: Int = 0
 
   /// Decodes the stored objects that have these keys, whose bytes must outlast the batch.
   init(keys: ArraySlice<Bytes>, in table: Table, view: StoreView) throws {
     nonisolated(unsafe) let keys = keys
     self.table = table
     parts = try Parallel.map(count: (keys.count + Self.partSize - 1) / Self.partSize) { number in
-      let (part, decoder) = (Part(), RowDecoder(borrowedFor: table.codec))
+      let (part, decoder, keyspace) = (Part(), RowDecoder(borrowedFor: table.codec), table.keyspace)
       var buffer = ValueBuffer()
       defer { decoder.giveBack() }
+      part.edits.reserveCapacity(Self.partSize)
+      part.ids.reserveCapacity(Self.partSize)
       for key in keys.dropFirst(number * Self.partSize).prefix(Self.partSize) {
-        guard let stored = try view.value(for: key, in: table.keyspace, buffer: &buffer) else {
+        guard let stored = try view.value(for: key, in: keyspace, buffer: &buffer) else {
           throw VarveError.damagedRow("an index lists \(table.describe(key)), which is not stored")
         }
-        let base = part.arena.copy(stored)
-        let object = try decoder.decodeRow(E.self, from: base)
+        let (base, object) = (part.arena.copy(stored), part.objects + part.live.upperBound)
+        object.initialize(to: try decoder.decodeRow(E.self, from: base))
+        part.live = 0..<part.live.upperBound + 1
         part.edits.append(Edit(key: key, base: base, state: .checked))
-        part.ids.append(object.id)
-        part.objects.append(object)
+        part.ids.append(object.pointee.id)
       }
       return part
     }
   }
 
-  /// The first object that has not been changed yet. Follow with `keep`, or ask for no other.
-  func takeNextObject() -> E? { parts[changedCount / Self.partSize].objects[changedCount % Self.partSize].take() }
+  /// The first object that has not been changed yet. Follow with `keep()`, or ask for no other.
+  var nextObject: UnsafeMutablePointer<E> { parts[changedCount / Self.partSize].objects + changedCount % Self.partSize }
 
-  func keep(_ changed: consuming E) {
-    parts[changedCount / Self.partSize].objects[changedCount % Self.partSize] = changed
-    changedCount += 1
-  }
+  func keep() { changedCount += 1 }
 
-  /// Visits the edits of the objects that have been changed since the last call. Their bytes last as long as the batch.
-  func takeEdits(_ body: (Edit, E.ID) -> Void) throws {
+  /// Visits the edits of the objects that have been kept since the last call. Their bytes last as long as the batch.
+  func takeEdits(_ body: (Edit, any Sendable) -> Void) throws {
     let taken = takenCount..<changedCount
     takenCount = changedCount
     _ = try Parallel.map(count: parts.count) { [self] number in
-      let (part, start) = (parts[number], number * Self.partSize)
-      try table.codec.withEncoder { encoder in
-        for position in 0..<part.edits.count where taken.contains(start + position) {
-          guard let object = part.objects[position].take() else { continue }
-          part.edits[position].row = part.arena.copy(try table.mapping.row(for: object, encoder: encoder))
+      let part = parts[number]
+      let end = min(part.live.upperBound, taken.upperBound - number * Self.partSize)
+      try table.mapping.withWriter { writer in
+        while case let position = part.live.lowerBound, position < end {
+          part.edits[position].row = part.arena.copy(try writer.row(for: part.objects[position]))
+          (part.objects + position).deinitialize(count: 1)
+          part.live = position + 1..<part.live.upperBound
         }
       }
     }

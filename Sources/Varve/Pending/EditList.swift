@@ -44,8 +44,12 @@ struct EditList {
   /// The id of each edit's object, since a key cannot be turned back into one. Usual ids fit without a box.
   private(set) var ids: [any Sendable] = []
   private(set) var arena: Arena = Arena()
-  /// An open-addressed table of positions plus one, at most half full. Empty while the list is short.
-  private var slots: [UInt32] = []
+  /// An open-addressed table, at most half full, of 32 bits of a hash over a position plus one. It is empty while the
+  /// list is short, and while it is in key order and nobody has asked for `hashKeys()`.
+  private var slots: [UInt64] = []
+  /// The greatest key. Imports and large updates mostly go in key order, and a key above it needs no search.
+  private var greatestKey: Bytes?
+  private var isInKeyOrder: Bool = true
 
   private static let shortCount: Int = 8
   private static let hashSeed: UInt64 = UInt64.random(in: .min ... .max)
@@ -57,13 +61,23 @@ struct EditList {
     return fork
   }
 
+  @_transparent
+  func isAboveAll(_ key: Bytes) -> Bool {
+    guard let greatestKey else { return true }
+    return key.order(comparedTo: greatestKey) > 0
+  }
+
   func position(of key: Bytes) -> Int? {
-    guard !slots.isEmpty else { return edits.firstIndex { $0.key.hasSameBytes(as: key) } }
-    let mask = slots.count - 1
-    var slot = Self.hash(key) & mask
-    while case let position = Int(slots[slot]) &- 1, position >= 0 {
-      if edits[position].key.hasSameBytes(as: key) { return position }
-      slot = (slot + 1) & mask
+    if isAboveAll(key) { return nil }
+    guard !slots.isEmpty else {
+      return isInKeyOrder ? positionInOrder(of: key) : edits.firstIndex { $0.key.hasSameBytes(as: key) }
+    }
+    let (mark, mask) = (Self.mark(of: key), slots.count &- 1)
+    var slot = Self.firstSlot(for: mark) & mask
+    while case let entry = slots[slot], entry != 0 {
+      let position = Int(truncatingIfNeeded: entry & 0xFFFF_FFFF) &- 1
+      if (entry ^ mark) &>> 32 == 0, edits[position].key.hasSameBytes(as: key) { return position }
+      slot = (slot &+ 1) & mask
     }
     return nil
   }
@@ -74,21 +88,36 @@ struct EditList {
   }
 
   /// Adds an empty edit for a key that has none, and returns its position.
-  mutating func append(key: Bytes, id: any Sendable) -> Int {
-    if edits.isEmpty {
+  mutating func append(key: Bytes, id: any Sendable) -> Int { append(Edit(key: arena.copy(key)), id: id) }
+
+  /// The same for an edit whose bytes are in the arena.
+  mutating func append(_ edit: Edit, id: consuming any Sendable) -> Int {
+    let position = edits.count
+    if position == 0 {
       edits.reserveCapacity(Self.shortCount)
       ids.reserveCapacity(Self.shortCount)
     }
-    edits.append(Edit(key: arena.copy(key)))
+    if isAboveAll(edit.key) { greatestKey = edit.key } else { isInKeyOrder = false }
+    edits.append(edit)
     ids.append(id)
-    guard edits.count > Self.shortCount else { return edits.count - 1 }
-    if 2 * edits.count > slots.count {
-      slots = [UInt32](repeating: 0, count: max(8 * Self.shortCount, 4 * slots.count))
-      for position in edits.indices { addSlot(for: position) }
+    if slots.isEmpty {
+      if !isInKeyOrder { hashKeys() }
     } else {
-      addSlot(for: edits.count - 1)
+      if 2 &* position >= slots.count {
+        for entry in exchange(&slots, with: [UInt64](repeating: 0, count: 4 * slots.count)) where entry != 0 {
+          addSlot(entry)
+        }
+      }
+      addSlot(Self.mark(of: edit.key) | UInt64(truncatingIfNeeded: position &+ 1))
     }
-    return edits.count - 1
+    return position
+  }
+
+  /// Makes look-ups take constant time from now on.
+  mutating func hashKeys() {
+    guard slots.isEmpty, edits.count > Self.shortCount else { return }
+    slots = [UInt64](repeating: 0, count: 4 << (Int.bitWidth - edits.count.leadingZeroBitCount))
+    for position in edits.indices { addSlot(Self.mark(of: edits[position].key) | UInt64(position + 1)) }
   }
 
   /// Moves to a new arena if most of this one holds rows that have since been replaced.
@@ -101,15 +130,33 @@ struct EditList {
       edits[position].base = packed.copy(ifPresent: edit.base)
       edits[position].row = packed.copy(ifPresent: edit.row)
     }
+    greatestKey = packed.copy(ifPresent: greatestKey)
     arena = packed
   }
 
-  private mutating func addSlot(for position: Int) {
-    let mask = slots.count - 1
-    var slot = Self.hash(edits[position].key) & mask
-    while slots[slot] != 0 { slot = (slot + 1) & mask }
-    slots[slot] = UInt32(position + 1)
+  private func positionInOrder(of key: Bytes) -> Int? {
+    var (low, high) = (0, edits.count)
+    while low < high {
+      let middle = (low + high) / 2
+      let order = edits[middle].key.order(comparedTo: key)
+      if order == 0 { return middle }
+      if order < 0 { low = middle + 1 } else { high = middle }
+    }
+    return nil
   }
+
+  private mutating func addSlot(_ entry: UInt64) {
+    let mask = slots.count &- 1
+    var slot = Self.firstSlot(for: entry) & mask
+    while slots[slot] != 0 { slot = (slot &+ 1) & mask }
+    slots[slot] = entry
+  }
+
+  @_transparent
+  private static func mark(of key: Bytes) -> UInt64 { UInt64(truncatingIfNeeded: hash(key)) &<< 32 }
+
+  @_transparent
+  private static func firstSlot(for entry: UInt64) -> Int { Int(truncatingIfNeeded: entry &>> 32) }
 
   /// Folds the key in by words. `Hasher` would cost more than the rest of a lookup.
   static func hash(_ bytes: Bytes) -> Int {

@@ -8,7 +8,7 @@ final class PendingLayer {
 
   init(_ table: PendingTable) {
     self.table = table
-    list = table.list
+    list = table.snapshot()
     version = table.version
   }
 

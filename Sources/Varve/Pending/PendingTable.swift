@@ -18,11 +18,44 @@ final class PendingTable {
   }
 
   func position(of key: Bytes, id: @autoclosure () -> any Sendable) -> Int {
-    list.position(of: key) ?? list.append(key: key, id: id())
+    position(of: key) ?? list.append(key: key, id: id())
+  }
+
+  /// The position of the object's edit, if it has ever had one.
+  @inline(__always)
+  func position(of key: Bytes) -> Int? { list.isAboveAll(key) ? nil : search(for: key) }
+
+  @inline(__always)
+  func activeEdit(for key: Bytes) -> Edit? {
+    guard let position = position(of: key), case let edit = list.edits[position], edit.isActive else { return nil }
+    return edit
+  }
+
+  /// The list, ready for a query's many look-ups.
+  func snapshot() -> EditList {
+    list.hashKeys()
+    return list
+  }
+
+  /// Adds the first edit of an object, with a copy of its bytes, and returns its position.
+  func add(_ change: Edit, id: consuming any Sendable) -> Int {
+    let arena = list.arena
+    version += 1
+    let edit = Edit(
+      key: arena.copy(change.key), base: arena.copy(ifPresent: change.base), row: arena.copy(ifPresent: change.row),
+      state: change.state, version: version)
+    let position = list.append(edit, id: id)
+    if !indexes.isEmpty { for index in indexes { index.noteChange(at: position) } }
+    return position
+  }
+
+  private func search(for key: Bytes) -> Int? {
+    list.hashKeys()
+    return list.position(of: key)
   }
 
   func noteBase(from commit: UInt64) {
-    oldestBaseCommit = min(oldestBaseCommit, commit)
+    if commit < oldestBaseCommit { oldestBaseCommit = commit }
   }
 
   /// Assigns the edit at `position`, whose bytes must be in the list's arena, and returns what was there.

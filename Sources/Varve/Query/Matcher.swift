@@ -7,6 +7,12 @@ final class Matcher {
 
     static var everything: Program { Program(steps: nil, first: Step.accept) }
 
+    /// Nil unless the first step is a term that every match passes.
+    var screen: RowScreen? {
+      guard first >= 0, let step = steps?[first], step.ifFalse == Step.reject else { return nil }
+      return step.term?.takeUnretainedValue().screen
+    }
+
     @inline(__always)
     func matches(_ idKey: Bytes, at cursor: RowCursor) throws -> Bool {
       var next = first

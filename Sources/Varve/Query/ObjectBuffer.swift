@@ -1,9 +1,14 @@
 /// Collects decoded objects in raw memory. Code that does not know their type at compile time would look up the type
 /// of an `Array` at every `append`.
 struct ObjectBuffer<E>: ~Copyable {
-  private var start: UnsafeMutablePointer<E> = .allocate(capacity: 8)
-  private var capacity: Int = 8
+  private var start: UnsafeMutablePointer<E>
+  private var capacity: Int
   private var count: Int = 0
+
+  init(expecting count: Int?) {
+    capacity = max(1, min(count ?? 8, 128))
+    start = .allocate(capacity: capacity)
+  }
 
   deinit { start.deinitialize(count: count).deallocate() }
 

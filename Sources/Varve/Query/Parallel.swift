@@ -1,3 +1,5 @@
+import Synchronization
+
 #if canImport(FoundationEssentials)
   import FoundationEssentials
 #else
@@ -8,15 +10,19 @@
 enum Parallel {
   static let coreCount: Int = min(8, ProcessInfo.processInfo.activeProcessorCount)
 
-  /// Runs `body` for each number below `count`, the first on this thread. The first error in that order is thrown.
+  /// Runs `body` for each number below `count`. This thread takes the first, and each thread then takes the next that is
+  /// left, so one that is held up, or cannot start, leaves its share to the others. The first error in order is thrown.
   static func map<Output>(count: Int, _ body: @escaping @Sendable (Int) throws -> Output) throws -> [Output] {
     let parts = (0..<count).map { number in Part { try body(number) } }
-    let workers = parts.dropFirst().map { part in try? Worker { part.perform() } }
-    parts.first?.perform()
-    for (part, worker) in zip(parts.dropFirst(), workers) {
-      // A part whose thread could not start runs here.
-      if let worker { worker.join() } else { part.perform() }
+    let takenCount = Atomic(1)
+    @Sendable func performRest() {
+      // Relaxed: the number only has to be unique. Starting and joining the threads orders the parts' memory.
+      while case let number = takenCount.add(1, ordering: .relaxed).oldValue, number < count { parts[number].perform() }
     }
+    let workers = (0..<min(count, coreCount)).dropFirst().map { _ in try? Worker(performRest) }
+    parts.first?.perform()
+    performRest()
+    for worker in workers { worker?.join() }
     return try parts.compactMap { try $0.result.take()?.get() }
   }
 }

@@ -1,7 +1,7 @@
 extension QueryRun {
   /// What `make` gives for each result, with `cursor` on it.
   func results<Result>(_ make: () throws -> Result) throws -> [Result] {
-    var results = ObjectBuffer<Result>()
+    var results = ObjectBuffer<Result>(expecting: request.limit)
     try forEachResult { _ in try results.append(make) }
     return results.takeArray()
   }

@@ -108,6 +108,13 @@ final class QueryRun {
   ) throws {
     let (cursor, program, pending) = (cursor, storedMatcher?.program ?? .everything, source.pending)
     defer { extendLifetime(self) }
+    if !route.isIndexed, reader.layer == nil, let screen = program.screen {
+      return try reader.scanRows(passing: screen) { idKey, row in
+        if pending?.shadows(idKey) == true { return true }
+        cursor.move(to: row)
+        return try !program.matches(idKey, at: cursor) || body(idKey, idKey)
+      }
+    }
     if route.index == nil && pending == nil {
       return try reader.forEachRow(expectedCount: expectedCount) { entry, idKey, row in
         cursor.move(to: row)

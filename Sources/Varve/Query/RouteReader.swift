@@ -153,6 +153,19 @@ struct RouteReader {
     }
   }
 
+  /// Visits the stored rows that the screen lets through, for a route that is not indexed, until `body` returns false.
+  @inline(never)
+  func scanRows(passing screen: RowScreen, _ body: (_ idKey: Bytes, _ row: Bytes) throws -> Bool) throws {
+    var goesOn = true
+    for leg in legs where goesOn {
+      try source.scanRows(leg.interval, reversed: leg.isReversed) { key, row in
+        if try screen.rejects(row) || body(key, row) { return true }
+        goesOn = false
+        return false
+      }
+    }
+  }
+
   private func lookUpRows(expectedCount: Int, _ body: (Bytes, Bytes, Bytes) throws -> Bool) throws {
     if let layer, let edits = source.pending?.layers[layer].list {
       return try forEachEntry { entry, idKey in

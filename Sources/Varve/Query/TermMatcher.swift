@@ -55,6 +55,19 @@ final class TermMatcher {
     try self.text.append(contentsOf: text)
   }
 
+  /// A quicker way to the same answer for most of the rows that fail.
+  var screen: RowScreen? {
+    switch method {
+    case .number where bounds.least > bounds.greatest: nil
+    case .number where reader.valueClass.family == .integer:
+      RowScreen(wanting: .integer(least: bounds.least, greatest: bounds.greatest), of: reader)
+    case .number: RowScreen(wanting: .real(least: bounds.least, greatest: bounds.greatest), of: reader)
+    case .text where reader.valueClass.family == .string:
+      RowScreen(wanting: .text(VarveBase.Bytes(text.bytes)), of: reader)
+    default: nil
+    }
+  }
+
   func matches(_ cursor: RowCursor) throws -> Bool {
     guard let value = try unretainedReader.borrow({ try $0.stored(in: cursor.row) }) else {
       return try holds(at: cursor)

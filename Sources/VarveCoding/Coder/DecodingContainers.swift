@@ -39,7 +39,7 @@ struct ValueDecoder: Decoder, SingleValueDecodingContainer {
 
   @inline(never)
   private func leasedContainer<Key: CodingKey>(slot: KeySlot) -> KeyedDecodingContainer<Key> {
-    KeyedDecodingContainer(RecordReader<Key>(slot: slot, lease: lease))
+    KeyedDecodingContainer(RecordReader<Key, _>(slot: slot, lease: lease))
   }
 
   func unkeyedContainer() throws -> any UnkeyedDecodingContainer {
@@ -83,9 +83,11 @@ extension DecodingNode {
   }
 }
 
-struct RecordReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
+/// `Lease` is `Void` for a pooled node. The standard library copies a container for every field, and that then counts no
+/// references.
+struct RecordReader<Key: CodingKey, Lease>: KeyedDecodingContainerProtocol {
   let slot: KeySlot
-  let lease: DecodingLease?
+  let lease: Lease
 
   @_transparent private var node: DecodingNode { slot.node }
   var codingPath: [any CodingKey] { node.pathForUser }

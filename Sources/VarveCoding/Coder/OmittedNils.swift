@@ -16,28 +16,45 @@ struct OmittedNils {
 }
 
 extension RowEncoder {
-  /// The row to store for `object`, valid until the encoder's next use. `readBack` is what the row decodes as, if that
-  /// came to light on the way.
-  package func encodeForStorage<E: Codable>(_ object: E) throws -> (row: RawBytes, readBack: E?) {
+  /// The row to store for `object`, valid until the encoder's next use.
+  package func encodeForStorage<E: Codable>(_ object: E) throws -> RawBytes {
     let draft = try encode(object, isRow: true, omittedNils: .marked)
-    guard own.omittedNils.count > 0 else { return (draft, nil) }
-    let trial = codec.withDecoder { $0.decodeDraft(E.self, from: EncodedValue(row: draft), isRow: true) }
-    if trial.askedAboutOmittedNil, trial.value != nil {
-      return (try encode(object, isRow: true, omittedNils: .leftOut), nil)
+    guard own.omittedNils.count > 0 else { return draft }
+    if expectsNilsLeftOut(E.self, in: EncodedValue(row: draft), isRow: true) {
+      return try encode(object, isRow: true, omittedNils: .leftOut)
     }
     try unmarkNils(in: EncodedValue(row: draft))
-    return (draft, trial.askedAboutOmittedNil ? nil : trial.value)
+    return draft
+  }
+
+  /// Sets `row` as `encodeForStorage(_:)` would, and returns what it decodes as. Most rows are decoded only once. If the
+  /// row does not decode, this throws what `refusal` makes of the error.
+  package func encodeAndReadBack<E: Codable>(
+    _ object: E, into row: inout RawBytes, with decoder: RowDecoder, refusal: (any Error) -> any Error
+  ) throws -> E {
+    row = try encode(object, isRow: true, omittedNils: .marked)
+    if own.omittedNils.count > 0 {
+      var isDecoded = false
+      do {
+        let decoded = try decoder.decodeDraft(E.self, from: EncodedValue(row: row), isRow: true)
+        isDecoded = true
+        if !decoder.own.askedAboutOmittedNil {
+          try unmarkNils(in: EncodedValue(row: row))
+          return decoded
+        }
+        row = try encode(object, isRow: true, omittedNils: .leftOut)
+      } catch  where !isDecoded {
+        try unmarkNils(in: EncodedValue(row: row))
+      }
+    }
+    do { return try decoder.decodeRow(E.self, from: row) } catch { throw refusal(error) }
   }
 
   /// A value as it would lie in a stored row, valid until the encoder's next use.
   package func encodeValueForStorage<T>(_ value: T) throws -> EncodedValue {
     let draft = try encodeValue(value, omittedNils: .marked)
-    func expectsNilsLeftOut<Opened: Decodable>(_ type: Opened.Type) -> Bool {
-      let trial = codec.withDecoder { $0.decodeDraft(type, from: draft, isRow: false) }
-      return trial.askedAboutOmittedNil && trial.value != nil
-    }
     guard own.omittedNils.count > 0 else { return draft }
-    if let type = TypeTraits.of(T.self).pointee.decodable, expectsNilsLeftOut(type) {
+    if let type = TypeTraits.of(T.self).pointee.decodable, expectsNilsLeftOut(type, in: draft, isRow: false) {
       return try encodeValue(value, omittedNils: .leftOut)
     }
     try unmarkNils(in: draft)
@@ -48,6 +65,10 @@ extension RowEncoder {
   func encodeValueForKey<T>(_ value: T) throws -> EncodedValue {
     let written = try encodeValue(value)
     return own.omittedNils.affectsKey ? try encodeValueForStorage(value) : written
+  }
+
+  private func expectsNilsLeftOut<T: Decodable>(_ type: T.Type, in draft: EncodedValue, isRow: Bool) -> Bool {
+    codec.withDecoder { (try? $0.decodeDraft(type, from: draft, isRow: isRow)) != nil && $0.own.askedAboutOmittedNil }
   }
 
   /// Turns the marks inside a value of the encoder's output into plain nils.

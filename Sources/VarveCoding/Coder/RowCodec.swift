@@ -33,7 +33,7 @@ package final class RowCodec: Sendable {
 
   /// The row to store. See `RowEncoder.encodeForStorage(_:)`.
   package func encode<E: Codable>(_ value: E) throws -> [UInt8] {
-    try withEncoder { try Array($0.encodeForStorage(value).row) }
+    try withEncoder { try Array($0.encodeForStorage(value)) }
   }
 
   @inlinable @inline(__always)

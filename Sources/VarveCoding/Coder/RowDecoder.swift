@@ -99,15 +99,12 @@ package struct RowDecoder {
     }
   }
 
-  /// Decodes what an encoder has just written, with its omitted nils marked. The value is nil if that fails.
-  func decodeDraft<T: Decodable>(_ type: T.Type, from draft: EncodedValue, isRow: Bool)
-    -> (value: T?, askedAboutOmittedNil: Bool)
-  {
+  /// Decodes what an encoder has just written, with its omitted nils marked, and sets `askedAboutOmittedNil`.
+  func decodeDraft<T: Decodable>(_ type: T.Type, from draft: EncodedValue, isRow: Bool) throws -> T {
     own.isDraft = true
     own.askedAboutOmittedNil = false
     defer { own.isDraft = false }
-    let value = try? decodeWhole(type, from: draft, isRow: isRow)
-    return (value, own.askedAboutOmittedNil)
+    return try decodeWhole(type, from: draft, isRow: isRow)
   }
 
   @_transparent

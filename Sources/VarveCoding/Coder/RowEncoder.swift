@@ -133,6 +133,25 @@ package struct RowEncoder {
   func append<T: Encodable>(_ value: T, to output: Output, parent: EncodingNode?) throws {
     let traits = TypeTraits.of(T.self)
     if case .other = traits.pointee.kind { return try appendItself(value, to: output, parent: parent, isRow: false) }
+    // Lending a generic value by its address takes a call, and most values fit two words. Only an optional can hold one
+    // of the user's types in place, whose bits may not be free to move.
+    var words: (UInt64, UInt64) = (0, 0)
+    if case .optional = traits.pointee.kind {
+      return try appendByAddress(value, traits: traits, to: output, parent: parent)
+    } else if MemoryLayout<T>.size == 8 {
+      words.0 = unsafeBitCast(value, to: UInt64.self)
+    } else if MemoryLayout<T>.size == 16, MemoryLayout<T>.alignment <= 8 {
+      words = unsafeBitCast(value, to: (UInt64, UInt64).self)
+    } else {
+      return try appendByAddress(value, traits: traits, to: output, parent: parent)
+    }
+    defer { extendLifetime(value) }
+    try appendBuiltIn(at: &words, traits: traits, to: output, parent: parent)
+  }
+
+  func appendByAddress<T>(_ value: T, traits: UnsafePointer<TypeTraits>, to output: Output, parent: EncodingNode?)
+    throws
+  {
     try withUnsafePointer(to: value) { try appendBuiltIn(at: $0, traits: traits, to: output, parent: parent) }
   }
 
@@ -172,6 +191,12 @@ package struct RowEncoder {
 
   @_transparent
   func append(string: String, to output: Output) throws {
+    if let (low, high, count) = SmallString.ascii(of: string) {
+      try makeRoom(for: 0, in: output)
+      try output.pointee.bytes.append(Tag.shortString | UInt8(truncatingIfNeeded: count))
+      try output.pointee.bytes.append(littleEndian: low, byteCount: count < 8 ? count : 8)
+      return try output.pointee.bytes.append(littleEndian: high, byteCount: count < 8 ? 0 : count &- 8)
+    }
     var string = string
     try string.withUTF8 { utf8 in
       let bytes = Bytes(start: UnsafeRawPointer(utf8.baseAddress) ?? .nowhere, count: utf8.count)

@@ -142,7 +142,8 @@ package struct ValueReader {
   @usableFromInline let sizes: UnsafePointer<Int8>
 
   // Safe to share: the tables never change once they are made.
-  @usableFromInline nonisolated(unsafe) static let storedSizes: UnsafePointer<Int8> = payloadSizes(inDraft: false)
+  @usableFromInline nonisolated(unsafe) package static let storedSizes: UnsafePointer<Int8> = payloadSizes(
+    inDraft: false)
   nonisolated(unsafe) private static let draftSizes: UnsafePointer<Int8> = payloadSizes(inDraft: true)
 
   @inlinable @_transparent

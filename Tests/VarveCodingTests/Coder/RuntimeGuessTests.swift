@@ -20,6 +20,7 @@ private let decimals: [Decimal] = [
   /// If this fails on a new system, Varve is still right there, but slower.
   @Test func everyGuessHoldsHere() {
     #expect(PlainEnum.isGuessTrusted && Normalization.isGuessTrusted && DecimalParts.checkedLayout != nil)
+    #expect(SmallString.isGuessTrusted && StoredProperties.isGuessTrusted)
   }
 
   @Test func onlyEnumsWithoutPayloadsHaveTheirCasesFound() {
@@ -62,6 +63,7 @@ private let decimals: [Decimal] = [
         var money = decimals
         var choices = [Listed.two, .one, .two]
         var other = Unlisted.two
+        var short = "short"
         var text = "e\u{301}\u{212B}"
 
         static func bytes() throws -> [UInt8] {
@@ -75,6 +77,7 @@ private let decimals: [Decimal] = [
         RuntimeGuess.distrustAll()
         try FileHandle.standardError.write(contentsOf: Data("<\(Sample.bytes())>".utf8))
         #expect(!PlainEnum.isGuessTrusted && !Normalization.isGuessTrusted && DecimalParts.checkedLayout == nil)
+        #expect(!SmallString.isGuessTrusted && StoredProperties.of(Sample.self) == nil)
         same(PlainEnum.values(of: Listed?.self), [.one, .two, nil])
         same(PlainEnum.values(of: Unlisted.self), nil)
       }
