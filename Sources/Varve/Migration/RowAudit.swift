@@ -106,7 +106,7 @@ struct RowAudit {
       // Nearly every row comes back as it was, and needs no copy.
       let mayDiffer = pass.comparison.walksEqualBytes
       let newRow: [UInt8]? = try codec.withEncoder { encoder in
-        let newRow = try encoder.encodeForStorage(object).row
+        let newRow = try encoder.encodeForStorage(object)
         return mayDiffer || !newRow.hasSameBytes(as: row) ? Array(newRow) : nil
       }
       if let newRow, try !accept(newRow, for: row, of: object, key: key) { continue }

@@ -22,10 +22,10 @@ final class DocumentChanges {
   var byteCount: Int { MemoryLayout<Change>.stride &* changes.count &+ terms.count }
 
   /// A deleted document has no length.
-  func add(_ kind: Kind, document: Int, idKey: Bytes, length: Int) {
+  func add(_ kind: Kind, document: Int, idKey: Bytes, length: Int) throws {
     let start = terms.count
-    terms.append(SearchIndex.TermMark.id)
-    terms.append(idKey)
+    try terms.append(SearchIndex.TermMark.id)
+    try terms.append(idKey)
     changes.append(Change(document: document, length: length, term: start..<terms.count, kind: kind))
   }
 
@@ -40,7 +40,7 @@ final class DocumentChanges {
     try rewriteBlocks(SearchIndex.Prefix.lengths, size: SearchIndex.lengthsPerBlock, for: changes, in: &transaction) {
       document, change, view, block in
       let length = try change?.length ?? table.length(of: document, in: view)
-      block.append(littleEndian: UInt64(length), byteCount: 4)
+      try block.append(littleEndian: UInt64(length), byteCount: 4)
       return length > 0
     }
     var previous = ByteBuffer()
@@ -53,9 +53,9 @@ final class DocumentChanges {
           try table.idKey(of: document, in: view)
         }
       if block.count == 0 { previous.removeAll() }
-      block.append(string: idKey, after: previous.bytes)
+      try block.append(string: idKey, after: previous.bytes)
       previous.removeAll()
-      previous.append(idKey)
+      try previous.append(idKey)
       return !idKey.isEmpty
     }
     changes.removeAll(keepingCapacity: true)
@@ -67,7 +67,7 @@ final class DocumentChanges {
     changes.sort { terms.slice($0.term).order(comparedTo: terms.slice($1.term)) < 0 }
     let editor = PageEditor(keyspace: index.keyspace)
     var once = ByteBuffer()
-    once.append(lastCount: 1, in: 0, of: index.rule.weights.count)
+    try once.append(lastCount: 1, in: 0, of: index.rule.weights.count)
     for change in changes {
       editor.begin(terms.slice(change.term))
       try editor.set(

@@ -32,7 +32,7 @@ final class DocumentTable {
       scratch.removeAll()
       while !reader.isAtEnd {
         try reader.string(after: &scratch)
-        ids.append(scratch.bytes)
+        try ids.append(scratch.bytes)
         idBounds.append(ids.count)
       }
       idBlock = block
@@ -45,14 +45,14 @@ final class DocumentTable {
     let block = document / SearchIndex.lengthsPerBlock
     let bytes = try value(SearchIndex.Prefix.lengths, block: block, in: view)
     lengths.removeAll()
-    lengths.append(bytes)
+    try lengths.append(bytes)
     lengthBlock = block
   }
 
   private func value(_ prefix: UInt8, block: Int, in view: StoreView) throws -> Bytes {
     scratch.removeAll()
-    scratch.append(prefix)
-    scratch.append(bigEndian: UInt64(block), byteCount: 4)
+    try scratch.append(prefix)
+    try scratch.append(bigEndian: UInt64(block), byteCount: 4)
     return try view.value(for: scratch.bytes, in: index.keyspace, buffer: &buffer) ?? Bytes(start: nil, count: 0)
   }
 }

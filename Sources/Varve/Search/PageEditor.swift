@@ -57,10 +57,10 @@ final class PageEditor {
   /// Copies the stored postings that come before one of `newTerm`, and passes over that one.
   private func seek(_ document: Int, in transaction: inout Transaction) throws {
     if !isOpen || !isLast {
-      makeKey(newTerm, document: document)
+      try makeKey(newTerm, document: document)
       if isOpen && key.bytes.order(comparedTo: oldKey.bytes) > 0 {
         try finish(in: &transaction)
-        makeKey(newTerm, document: document)
+        try makeKey(newTerm, document: document)
       }
       if !isOpen { try openPage(in: &transaction) }
     }
@@ -95,9 +95,9 @@ final class PageEditor {
     oldKey.removeAll()
     oldPage.removeAll()
     oldTerm.removeAll()
-    func take(_ key: Bytes, _ page: Bytes) -> Bool {
-      oldKey.append(key)
-      oldPage.append(page)
+    func take(_ key: Bytes, _ page: Bytes) throws -> Bool {
+      try oldKey.append(key)
+      try oldPage.append(page)
       return false
     }
     try view.scan(KeyRange(lower: key.array, upper: nil), in: keyspace, reversed: false, take)
@@ -129,33 +129,33 @@ final class PageEditor {
   @inline(__always)
   private func append(_ term: Bytes, document: Int, counts: Bytes, in transaction: inout Transaction) throws {
     if page.count &+ postings.count >= limit { try endPage(in: &transaction) }
-    if !isInRun { enterRun(of: term) }
-    postings.append(number: document - lastDocument)
-    if counts.count == 1 { postings.append(counts[0]) } else { postings.append(counts) }
+    if !isInRun { try enterRun(of: term) }
+    try postings.append(number: document - lastDocument)
+    if counts.count == 1 { try postings.append(counts[0]) } else { try postings.append(counts) }
     lastDocument = document
   }
 
-  private func enterRun(of next: Bytes) {
+  private func enterRun(of next: Bytes) throws {
     isInRun = true
     guard !next.hasSameBytes(as: term.bytes) else { return }
-    endRun()
-    page.append(string: next, after: term.bytes)
+    try endRun()
+    try page.append(string: next, after: term.bytes)
     term.removeAll()
-    term.append(next)
+    try term.append(next)
     lastDocument = 0
   }
 
-  private func endRun() {
+  private func endRun() throws {
     guard postings.count > 0 else { return }
-    page.append(number: postings.count)
-    page.append(postings.bytes)
+    try page.append(number: postings.count)
+    try page.append(postings.bytes)
     postings.removeAll()
   }
 
   private func endPage(in transaction: inout Transaction) throws {
     guard page.count > 0 else { return }
-    endRun()
-    makeKey(term.bytes, document: lastDocument)
+    try endRun()
+    try makeKey(term.bytes, document: lastDocument)
     try transaction.put(key: key.bytes, value: page.bytes, in: keyspace)
     page.removeAll()
     term.removeAll()
@@ -163,11 +163,11 @@ final class PageEditor {
   }
 
   @inline(__always)
-  private func makeKey(_ term: Bytes, document: Int) {
+  private func makeKey(_ term: Bytes, document: Int) throws {
     key.removeAll()
-    key.append(SearchIndex.Prefix.page)
-    key.append(term)
-    key.append(0)
-    key.append(bigEndian: UInt64(document), byteCount: 4)
+    try key.append(SearchIndex.Prefix.page)
+    try key.append(term)
+    try key.append(0)
+    try key.append(bigEndian: UInt64(document), byteCount: 4)
   }
 }

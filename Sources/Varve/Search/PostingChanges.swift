@@ -57,14 +57,14 @@ final class PostingChanges {
 
   /// `bytes` holds no zero.
   @inline(__always)
-  func add(_ bytes: Bytes, document: Int, property: Int, isOld: Bool) {
-    let position = position(of: bytes)
+  func add(_ bytes: Bytes, document: Int, property: Int, isOld: Bool) throws {
+    let position = try position(of: bytes)
     let term = terms.start + position
     // A step back is odd, since edited documents come in any order.
     let step = document &- Int(term.pointee.document)
     var code = (((step &<< 1 ^ step &>> 63) &<< propertyBits | property) &<< 1 | (isOld ? 1 : 0)) &+ 1
     let length = (Int.bitWidth &+ 6 &- code.leadingZeroBitCount) / 7
-    if Int(term.pointee.room) < length { addChunk(to: term) }
+    if Int(term.pointee.room) < length { try addChunk(to: term) }
     var end = term.pointee.end
     while code >= 0x80 {
       arena[end] = UInt8(truncatingIfNeeded: code) | 0x80
@@ -85,7 +85,7 @@ final class PostingChanges {
         ? $0.head < $1.head : bytes(of: terms[$0.position]).order(comparedTo: bytes(of: terms[$1.position])) < 0
     }
     for (_, position) in order {
-      gatherChanges(of: terms[position])
+      try gatherChanges(of: terms[position])
       editor.begin(bytes(of: terms[position]))
       var index = 0
       while index < changes.count {
@@ -110,7 +110,7 @@ final class PostingChanges {
   }
 
   @inline(__always)
-  private func position(of bytes: Bytes) -> Int {
+  private func position(of bytes: Bytes) throws -> Int {
     let head = bytes.word(at: 0).word.byteSwapped
     var slot = hash(bytes, head: head) & (slots.count &- 1)
     while slots[slot] != 0 {
@@ -120,17 +120,17 @@ final class PostingChanges {
       }
       slot = (slot &+ 1) & (slots.count &- 1)
     }
-    return addTerm(bytes, head: head, slot: slot)
+    return try addTerm(bytes, head: head, slot: slot)
   }
 
   @inline(never)
-  private func addTerm(_ bytes: Bytes, head: UInt64, slot: Int) -> Int {
+  private func addTerm(_ bytes: Bytes, head: UInt64, slot: Int) throws -> Int {
     terms.append(
       HeldTerm(
         head: head, start: arena.count, end: arena.count + bytes.count, count: UInt16(bytes.count),
         chunkBytes: UInt8(Self.firstChunkBytes), room: UInt8(Self.firstChunkBytes - Self.linkBytes)))
-    arena.append(bytes)
-    arena.insertGap(Self.firstChunkBytes, at: arena.count)
+    try arena.append(bytes)
+    try arena.insertGap(Self.firstChunkBytes, at: arena.count)
     slots[slot] = UInt32(terms.count)
     if 2 * terms.count > slots.count { makeSlots(count: slots.count * (slots.count < 1 << 16 ? 4 : 2)) }
     return terms.count - 1
@@ -150,9 +150,9 @@ final class PostingChanges {
   // MARK: Occurrences
 
   @inline(never)
-  private func addChunk(to term: UnsafeMutablePointer<HeldTerm>) {
+  private func addChunk(to term: UnsafeMutablePointer<HeldTerm>) throws {
     let (start, size) = (arena.count, min(2 * Int(term.pointee.chunkBytes), Self.largestChunkBytes))
-    arena.insertGap(size, at: start)
+    try arena.insertGap(size, at: start)
     for index in 0..<Self.linkBytes {
       arena[term.pointee.end &+ index] = UInt8(truncatingIfNeeded: (start &<< 8) &>> (8 &* index))
     }
@@ -160,7 +160,7 @@ final class PostingChanges {
   }
 
   /// Fills `changes`, in the order of documents.
-  private func gatherChanges(of term: HeldTerm) {
+  private func gatherChanges(of term: HeldTerm) throws {
     changes.count = 0
     encodedCounts.removeAll()
     var (offset, document) = (term.start &+ Int(term.count), 0)
@@ -177,14 +177,14 @@ final class PostingChanges {
       code &-= 1
       let (property, step) = ((code &>> 1) & (1 &<< propertyBits &- 1), code &>> (propertyBits &+ 1))
       if step != 0 {
-        noteChange(of: document, in: properties)
+        try noteChange(of: document, in: properties)
         (properties, isSorted) = (0, isSorted && step & 1 == 0)
         document &+= (step &>> 1) ^ (0 &- (step & 1))
       }
       properties |= 1 &<< UInt64(truncatingIfNeeded: property)
       counts[property] &+= SIMD2(code & 1, ~code & 1)
     }
-    noteChange(of: document, in: properties)
+    try noteChange(of: document, in: properties)
     guard !isSorted else { return }
     var list = UnsafeMutableBufferPointer(start: changes.start, count: changes.count)
     list.sort { $0.document < $1.document }
@@ -192,7 +192,7 @@ final class PostingChanges {
 
   /// Takes the counts of the properties whose bits are set, and makes a change of them unless they are as they were.
   @inline(__always)
-  private func noteChange(of document: Int, in properties: UInt64) {
+  private func noteChange(of document: Int, in properties: UInt64) throws {
     let start = encodedCounts.count
     var (rest, isChanged, lastStart) = (properties, false, -1)
     while rest != 0 {
@@ -204,7 +204,7 @@ final class PostingChanges {
       // The lowest bit of a count says that another follows.
       if lastStart >= 0 { encodedCounts[lastStart] |= 1 }
       lastStart = encodedCounts.count
-      encodedCounts.append(lastCount: new, in: property, of: propertyCount)
+      try encodedCounts.append(lastCount: new, in: property, of: propertyCount)
     }
     guard isChanged else { return encodedCounts.truncate(to: start) }
     changes.append(

@@ -36,7 +36,7 @@ struct SearchBytes {
     let shared = try number()
     guard shared <= previous.count else { throw VarveError.damagedSearchIndex }
     previous.truncate(to: shared)
-    previous.append(try field())
+    try previous.append(try field())
   }
 
   /// The postings of a page's next term, which replaces the one before it in `term`. Nil at the end.
@@ -71,26 +71,26 @@ struct SearchBytes {
 // The writing side of `SearchBytes`.
 extension ByteBuffer {
   @inline(__always)
-  mutating func append(number: Int) {
+  mutating func append(number: Int) throws {
     var rest = number
     while rest >= 0x80 {
-      append(UInt8(truncatingIfNeeded: rest) | 0x80)
+      try append(UInt8(truncatingIfNeeded: rest) | 0x80)
       rest &>>= 7
     }
-    append(UInt8(truncatingIfNeeded: rest))
+    try append(UInt8(truncatingIfNeeded: rest))
   }
 
-  mutating func append(string: Bytes, after previous: Bytes) {
+  mutating func append(string: Bytes, after previous: Bytes) throws {
     var shared = 0
     while shared < min(string.count, previous.count), string[shared] == previous[shared] { shared &+= 1 }
-    append(number: shared)
-    append(number: string.count - shared)
-    append(string.slice(shared..<string.count))
+    try append(number: shared)
+    try append(number: string.count - shared)
+    try append(string.slice(shared..<string.count))
   }
 
   /// A count that no other follows.
   @inline(__always)
-  mutating func append(lastCount count: Int, in property: Int, of propertyCount: Int) {
-    append(number: ((count - 1) * propertyCount + property) << 1)
+  mutating func append(lastCount count: Int, in property: Int, of propertyCount: Int) throws {
+    try append(number: ((count - 1) * propertyCount + property) << 1)
   }
 }

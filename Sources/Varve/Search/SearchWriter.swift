@@ -50,7 +50,8 @@ final class SearchWriter {
     // A computed property that breaks its promise can give other words now than it gave then.
     totals.wordCount = max(0, totals.wordCount + length - oldLength)
     totals.documentCount += (new == nil ? 0 : 1) - (old == nil ? 0 : 1)
-    documents.add(old == nil ? .insert : new == nil ? .delete : .edit, document: document, idKey: idKey, length: length)
+    try documents.add(
+      old == nil ? .insert : new == nil ? .delete : .edit, document: document, idKey: idKey, length: length)
     unwrittenCount += 1
     if postings.byteCount > batch.postingBytes || unwrittenCount == batch.documentCount {
       try flush(to: &transaction)
@@ -68,7 +69,7 @@ final class SearchWriter {
     try editor.finish(in: &transaction)
     postings = PostingChanges(propertyCount: index.rule.weights.count)
     scratch.removeAll()
-    for number in [totals.nextDocument, totals.documentCount, totals.wordCount] { scratch.append(number: number) }
+    for number in [totals.nextDocument, totals.documentCount, totals.wordCount] { try scratch.append(number: number) }
     try transaction.put([SearchIndex.Prefix.totals], scratch.array, in: index.keyspace)
   }
 
@@ -77,9 +78,11 @@ final class SearchWriter {
     let (list, postings) = (list, postings)
     var length = 0
     try index.definition.forEachText(ofRow: row) { property, text in
-      list.read(text)
+      try list.read(text)
       length += list.words.count
-      list.forEachTerm(scratch: &scratch) { postings.add($0, document: document, property: property, isOld: isOld) }
+      try list.forEachTerm(scratch: &scratch) {
+        try postings.add($0, document: document, property: property, isOld: isOld)
+      }
     }
     return length
   }

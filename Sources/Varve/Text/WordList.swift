@@ -27,17 +27,17 @@ final class WordList {
     buffer.bytes.slice(words[position].folded.lowerBound..<words[position + 1].folded.upperBound)
   }
 
-  func read(_ string: String) {
+  func read(_ string: String) throws {
     var string = string
-    string.withUTF8 { read(Bytes($0)) }
+    try string.withUTF8 { try read(Bytes($0)) }
   }
 
-  func read(_ text: Bytes) {
+  func read(_ text: Bytes) throws {
     words.removeAll(keepingCapacity: true)
     buffer.reset()
     var (start, unspacedEnd) = (0, -1)
     while start < text.count {
-      if let end = addPlainWord(at: start, of: text) {
+      if let end = try addPlainWord(at: start, of: text) {
         start = end &+ 1
         continue
       }
@@ -46,13 +46,13 @@ final class WordList {
       if kind == .unspaced || kind == .katakana {
         end = WordBreaker.end(ofMarksAt: scalarEnd, in: text)
         let count = words.count
-        add(start..<end, of: text)
+        try add(start..<end, of: text)
         if unspacedEnd == start && words.count > count { words[count - 1].isJoinedToNext = true }
         unspacedEnd = words.count > count ? end : -1
       } else {
         let segment = WordBreaker.segment(at: start, in: text)
         end = segment.end
-        if segment.isWord { add(start..<end, of: text) }
+        if segment.isWord { try add(start..<end, of: text) }
       }
       start = end
     }
@@ -61,14 +61,14 @@ final class WordList {
   /// Most words are ASCII letters and digits, before an ASCII character that is no part of a word. This adds one, which
   /// may be empty, and returns its end. Nil if it takes the whole of UAX #29 to tell.
   @inline(__always)
-  private func addPlainWord(at start: Int, of text: Bytes) -> Int? {
+  private func addPlainWord(at start: Int, of text: Bytes) throws -> Int? {
     let first = buffer.count
     var end = start
     while end < text.count {
       let word = text.word(at: end).word
       let count = Word.alphanumericCount(in: word)
       // This bit makes a letter small, and every digit has it.
-      buffer.append(littleEndian: word | Word.repeating(0x20), byteCount: count)
+      try buffer.append(littleEndian: word | Word.repeating(0x20), byteCount: count)
       end &+= count
       if count < 8 { break }
     }
@@ -76,7 +76,7 @@ final class WordList {
       buffer.truncate(to: first)
       return nil
     }
-    endWord(start..<end, foldedFrom: first)
+    try endWord(start..<end, foldedFrom: first)
     return end
   }
 
@@ -90,18 +90,18 @@ final class WordList {
     }
   }
 
-  private func add(_ source: Range<Int>, of text: Bytes) {
+  private func add(_ source: Range<Int>, of text: Bytes) throws {
     let (start, word) = (buffer.count, text.slice(source))
-    TextForm.unaccented.append(word, to: &buffer)
+    try TextForm.unaccented.append(word, to: &buffer)
     if !word.isASCII { straightenApostrophes(from: start) }
-    endWord(source, foldedFrom: start)
+    try endWord(source, foldedFrom: start)
   }
 
   @inline(__always)
-  private func endWord(_ source: Range<Int>, foldedFrom start: Int) {
+  private func endWord(_ source: Range<Int>, foldedFrom start: Int) throws {
     guard buffer.count > start else { return }
     buffer.truncate(to: start + Self.longestWord)
-    if stems { PorterStemmer.stem(in: &buffer, from: start) }
+    if stems { try PorterStemmer.stem(in: &buffer, from: start) }
     if buffer.count > start { words.append(Entry(source: source, folded: start..<buffer.count)) }
   }
 

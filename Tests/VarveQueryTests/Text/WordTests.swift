@@ -57,7 +57,7 @@ private let wordBreakPath = "/usr/share/unicode/auxiliary/WordBreakTest.txt"
         if isWord { expected.append(start..<end) }
         start = end
       }
-      list.read(text)
+      #expect(throws: Never.self) { try list.read(text) }
       same(list.words.map(\.source), expected, text.debugDescription)
       guard text.allSatisfy(\.isASCII) else { continue }
       let lowered = Array(text.lowercased().utf8)
