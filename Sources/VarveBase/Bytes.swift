@@ -55,25 +55,11 @@ package struct Bytes: BitwiseCopyable {
     return shared
   }
 
-  /// The bytes as UTF-8, with U+FFFD for whatever is not.
-  @inlinable @_transparent
-  package var repairedText: String {
-    if let small = SmallString.make(ascii: self) { return small }
-    return String(decoding: buffer, as: UTF8.self)
-  }
-
   /// The offset of the first `byte` from `offset` on.
   @inlinable @_transparent
   package func firstOffset(of byte: UInt8, from offset: Int) -> Int? {
     guard offset < count, let found = varve_find_byte(start + offset, byte, count &- offset) else { return nil }
     return found - start
-  }
-
-  /// Nil unless the bytes are UTF-8. The standard library's validating initializer is many times slower.
-  @inlinable
-  package var text: String? {
-    var text = repairedText
-    return text.withUTF8 { Bytes(UnsafeRawBufferPointer($0)).compare(self) == 0 } ? text : nil
   }
 
   /// The offset of the last byte that is not zero.

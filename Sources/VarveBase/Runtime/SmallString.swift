@@ -55,3 +55,19 @@ package enum SmallString {
     return (word, 0)
   }
 }
+
+extension Bytes {
+  /// The bytes as UTF-8, with U+FFFD for whatever is not.
+  @inlinable @_transparent
+  package var repairedText: String {
+    if let small = SmallString.make(ascii: self) { return small }
+    return String(decoding: buffer, as: UTF8.self)
+  }
+
+  /// Nil unless the bytes are UTF-8. The standard library's validating initializer is many times slower.
+  @inlinable
+  package var text: String? {
+    var text = repairedText
+    return text.withUTF8 { Bytes(UnsafeRawBufferPointer($0)).compare(self) == 0 } ? text : nil
+  }
+}
