@@ -3,55 +3,51 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 
+typedef long long pair __attribute__((vector_size(16)));
+
+// MULTIPLY sets a pair to the carry-less product of two others' first halves.
 #if defined(__x86_64__)
 #include <cpuid.h>
-#define HARDWARE __attribute__((target("sse4.2")))
+#define HARDWARE __attribute__((target("sse4.2,pclmul")))
 #define STEP8(state, word) ((uint32_t)__builtin_ia32_crc32di(state, word))
-#define STEP4(state, word) __builtin_ia32_crc32si(state, word)
 #define STEP1(state, byte) __builtin_ia32_crc32qi(state, byte)
-static int has_hardware(void) {
+#define MULTIPLY(product, left, right) product = __builtin_ia32_pclmulqdq128(left, right, 0)
+enum { steps_feature = bit_SSE4_2, multiply_feature = bit_PCLMUL };
+// Every such processor has this leaf, and in a virtual machine each question takes microseconds.
+static unsigned long features(void) {
   unsigned a, b, c, d;
-  return __get_cpuid(1, &a, &b, &c, &d) && (c & bit_SSE4_2);
+  __cpuid(1, a, b, c, d);
+  return c;
 }
 #elif defined(__aarch64__)
-#define HARDWARE __attribute__((target("crc")))
+#define HARDWARE __attribute__((target("crc,aes")))
 #define STEP8(state, word) __builtin_arm_crc32cd(state, word)
-#define STEP4(state, word) __builtin_arm_crc32cw(state, word)
 #define STEP1(state, byte) __builtin_arm_crc32cb(state, byte)
+#define MULTIPLY(product, left, right) __asm__("pmull %0.1q, %1.1d, %2.1d" : "=w"(product) : "w"(left), "w"(right))
 #ifdef __linux__
 #include <sys/auxv.h>
-static int has_hardware(void) { return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0; }
+enum { steps_feature = HWCAP_CRC32, multiply_feature = HWCAP_PMULL };
+static unsigned long features(void) { return getauxval(AT_HWCAP); }
 #else
-static int has_hardware(void) { return 1; }
+enum { steps_feature = 1, multiply_feature = 2 };
+static unsigned long features(void) { return steps_feature | multiply_feature; }
 #endif
 #endif
-
-enum { lane_bytes = 256 };
 
 static uint32_t byte_table[256];
-// What each byte of a state becomes after `lane_bytes` zeros. The CRC is linear, so lanes join by this table.
-static uint32_t lane_table[4][256];
-static pthread_once_t tables_once = PTHREAD_ONCE_INIT;
 
-static void fill_tables(void) {
+static void fill_byte_table(void) {
   for (uint32_t byte = 0; byte < 256; byte++) {
     uint32_t state = byte;
     for (int bit = 0; bit < 8; bit++) state = (state >> 1) ^ (state & 1 ? 0x82F63B78u : 0);
     byte_table[byte] = state;
   }
-  for (int bit = 0; bit < 32; bit++) {
-    uint32_t state = 1u << bit;
-    for (int zero = 0; zero < lane_bytes; zero++) state = (state >> 8) ^ byte_table[state & 255];
-    uint32_t *table = lane_table[bit / 8];
-    const int top = 1 << (bit % 8);
-    for (int rest = 0; rest < top; rest++) table[top + rest] = table[rest] ^ state;
-  }
 }
 
 uint32_t varve_crc32c_portable(uint32_t crc, const void *bytes, size_t count) {
-  pthread_once(&tables_once, fill_tables);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, fill_byte_table);
   const uint8_t *at = bytes;
   uint32_t state = ~crc;
   while (count--) state = (state >> 8) ^ byte_table[(state ^ *at++) & 255];
@@ -59,54 +55,72 @@ uint32_t varve_crc32c_portable(uint32_t crc, const void *bytes, size_t count) {
 }
 
 #ifdef HARDWARE
-static inline uint64_t word_at(const uint8_t *at) {
-  uint64_t word;
-  memcpy(&word, at, sizeof word);
-  return word;
-}
+#define WORD(at) (*(const varve_unaligned64 *)(at))
 
-static inline uint32_t skip_lane(uint32_t state) {
-  return lane_table[0][state & 255] ^ lane_table[1][(state >> 8) & 255] ^ lane_table[2][(state >> 16) & 255] ^
-         lane_table[3][state >> 24];
+enum { longest_lane = 64 };
+/// Fewer words than this do not repay the joining of lanes. No count reaches it on a processor that cannot multiply.
+static size_t lanes_floor = SIZE_MAX;
+/// A state times entry n, taken as a word, gives what that state becomes after n words of zeros.
+static uint32_t skips[2 * longest_lane + 1];
+
+HARDWARE static void prepare_lanes(void) {
+  skips[1] = 1;
+  for (int words = 1; words < 2 * longest_lane; words++) skips[words + 1] = STEP8(skips[words], 0);
+  lanes_floor = 18;
 }
 
 HARDWARE static uint32_t crc32c_hardware(uint32_t crc, const void *bytes, size_t count) {
   const uint8_t *at = bytes;
   uint32_t state = ~crc;
-  // The instruction takes three cycles but starts every cycle, so long inputs run as three lanes.
-  for (; count >= 3 * lane_bytes; count -= 3 * lane_bytes, at += 3 * lane_bytes) {
+  if (count < 8) {
+    while (count--) state = STEP1(state, *at++);
+    return ~state;
+  }
+  // The odd bytes go first, as one word behind zeros that change nothing. A loop over them would be mispredicted.
+  const unsigned odd_bits = 8 * (count % 8);
+  state = STEP8(0, (WORD(at) ^ state) << 1 << (63 - odd_bits)) ^ (uint32_t)((uint64_t)state >> odd_bits);
+  at += count % 8;
+  size_t words = count / 8;
+  // The instruction takes three cycles but starts every cycle, so it runs in three lanes. The CRC is linear, so they join.
+  while (words >= lanes_floor) {
+    const size_t lane = words < 3 * longest_lane ? words / 3 : longest_lane;
     uint32_t second = 0, third = 0;
-    for (int i = 0; i < lane_bytes; i += 8) {
-      state = STEP8(state, word_at(at + i));
-      second = STEP8(second, word_at(at + lane_bytes + i));
-      third = STEP8(third, word_at(at + 2 * lane_bytes + i));
+    for (const uint8_t *const end = at + 8 * lane; at < end; at += 8) {
+      state = STEP8(state, WORD(at));
+      second = STEP8(second, WORD(at + 8 * lane));
+      third = STEP8(third, WORD(at + 16 * lane));
     }
-    state = skip_lane(skip_lane(state) ^ second) ^ third;
+    pair far, near;
+    MULTIPLY(far, ((pair){state, 0}), ((pair){skips[2 * lane], 0}));
+    MULTIPLY(near, ((pair){second, 0}), ((pair){skips[lane], 0}));
+    state = STEP8(0, (uint64_t)(far ^ near)[0]) ^ third;
+    at += 16 * lane, words -= 3 * lane;
   }
-  for (; count >= 8; count -= 8, at += 8) state = STEP8(state, word_at(at));
-  if (count >= 4) {
-    uint32_t word;
-    memcpy(&word, at, sizeof word);
-    state = STEP4(state, word);
-    count -= 4, at += 4;
-  }
-  while (count--) state = STEP1(state, *at++);
+  for (; words > 0; words--, at += 8) state = STEP8(state, WORD(at));
   return ~state;
 }
 #endif
 
 typedef uint32_t (*crc_function)(uint32_t, const void *, size_t);
-static uint32_t choose(uint32_t crc, const void *bytes, size_t count);
-static _Atomic crc_function chosen = choose;
+static uint32_t first_call(uint32_t crc, const void *bytes, size_t count);
+static _Atomic crc_function chosen = first_call;
 
-static uint32_t choose(uint32_t crc, const void *bytes, size_t count) {
-  pthread_once(&tables_once, fill_tables);
+static void choose(void) {
   crc_function function = varve_crc32c_portable;
 #ifdef HARDWARE
-  if (has_hardware()) function = crc32c_hardware;
+  const unsigned long present = features();
+  if (present & steps_feature) {
+    if (present & multiply_feature) prepare_lanes();
+    function = crc32c_hardware;
+  }
 #endif
   atomic_store_explicit(&chosen, function, memory_order_release);
-  return function(crc, bytes, count);
+}
+
+static uint32_t first_call(uint32_t crc, const void *bytes, size_t count) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, choose);
+  return varve_crc32c(crc, bytes, count);
 }
 
 uint32_t varve_crc32c(uint32_t crc, const void *bytes, size_t count) {

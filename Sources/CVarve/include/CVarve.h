@@ -110,11 +110,11 @@ static inline __attribute__((always_inline)) void varve_copy_short(void *to, con
   } else if (count >= 8) {
     memcpy(out, in, 8);
     memcpy(out + count - 8, in + count - 8, 8);
+  } else if (count >= 4) {
+    varve_store32(out, varve_load32(in));
+    varve_store32(out + count - 4, varve_load32(in + count - 4));
   } else if (count > 0) {
-    for (ptrdiff_t done = 0; done < 7; done++) {
-      const ptrdiff_t place = done < count ? done : 0;
-      out[place] = in[place];
-    }
+    out[0] = in[0], out[count >> 1] = in[count >> 1], out[count - 1] = in[count - 1];
   }
 }
 

@@ -25,12 +25,14 @@ public struct Snapshot: ~Copyable {
   public func withValue<R>(
     for key: some ByteSource & ~Escapable, in keyspace: Keyspace = .default, _ body: (RawSpan) throws -> R
   ) throws -> R? {
-    var buffer = ValueBuffer()
-    defer { extendLifetime(buffer) }
-    guard let value = try key.withStoredBytes({ try view.value(for: $0, in: keyspace, buffer: &buffer) }) else {
-      return nil
+    try withUnsafeTemporaryAllocation(byteCount: 512, alignment: 16) { room in
+      var buffer = ValueBuffer(room: room)
+      defer { extendLifetime(buffer) }
+      guard let value = try key.withStoredBytes({ try view.value(for: $0, in: keyspace, buffer: &buffer) }) else {
+        return nil
+      }
+      return try withSpan(of: value, body)
     }
-    return try withSpan(of: value, body)
   }
 
   /// Lends each key and value of a range in order, until `body` returns false.

@@ -51,6 +51,37 @@ enum LZ4 {
     return output.count > 0
   }
 
+  /// Compresses many short values, each alone, on one thread at a time. liblz4's single call would spend longer on
+  /// clearing its table than on the value.
+  struct Encoder: ~Copyable {
+    #if LIBLZ4
+      private var stream: UnsafeMutablePointer<LZ4_stream_t>?
+
+      deinit { stream?.deallocate() }
+    #endif
+
+    /// Compresses into `output`. Returns false if that would not be worthwhile.
+    mutating func compress(_ value: Bytes, into output: inout ByteList) -> Bool {
+      #if LIBLZ4
+        guard value.count <= 1024 else { return LZ4.compress(value, into: &output) }
+        if stream == nil {
+          stream = .allocate(capacity: 1)
+          LZ4_initStream(stream, MemoryLayout<LZ4_stream_t>.size)
+        }
+        let stream = stream
+        LZ4_resetStream_fast(stream)
+        // It gets all the room that it may need, since a stream that has failed cannot be reset quickly.
+        let room = LZ4_compressBound(Int32(value.count))
+        output.count = 0
+        let block = UnsafeMutableRawPointer(output.reserve(Int(room))).assumingMemoryBound(to: CChar.self)
+        output.count = Int(LZ4_compress_fast_continue(stream, value.characters, block, Int32(value.count), room, 1))
+        return output.count > 0 && output.count <= LZ4.worthwhileCount(for: value.count)
+      #else
+        LZ4.compress(value, into: &output)
+      #endif
+    }
+  }
+
   /// Compresses many values against one dictionary, on one thread at a time.
   final class DictionaryEncoder {
     /// The codec's state points into these bytes, so they never change.

@@ -83,7 +83,7 @@ extension Engine {
   }
 
   /// Lets runs take the place of the frozen trees and the runs that a snapshot has.
-  func replaceLayers(of snapshot: RetainedSnapshot, with saved: [Int: RunStack]) throws {
+  func replaceLayers(of snapshot: RetainedSnapshot, with saved: RunStacks) throws {
     _ = try republish(onlyIn: snapshot.generation) { $0.replaceLayers(of: snapshot.view.index, with: saved) }
   }
 

@@ -16,10 +16,10 @@ extension StoreView {
       }
       var cursor = MergeCursor(slot.pointee, prefetchingIn: mapped.start)
       try cursor.seek(from: lower, to: upper, reversed: reversed)
-      while let layer = cursor.current,
-        try body(layer.pointee.key.buffer, value(on: layer, in: slot, buffer: &buffer).buffer)
-      {
-        try cursor.step()
+      try cursor.finish { key, packed, base in
+        try body(key.buffer, value(of: key, packed: packed, base: base, in: slot, buffer: &buffer).buffer)
+      } inBase: { key, packed, base in
+        try body(key.buffer, base.segment.pointee.unpack(packed, of: base.block, buffer: &buffer.blocks).buffer)
       }
     }
   }
@@ -35,7 +35,7 @@ extension StoreView {
       }
       var cursor = MergeCursor(slot.pointee)
       try cursor.seek(from: lower, to: upper, reversed: reversed)
-      while let layer = cursor.current, try body(layer.pointee.key.buffer) { try cursor.step() }
+      try cursor.finish({ key, _, _ in try body(key.buffer) }, inBase: { key, _, _ in try body(key.buffer) })
     }
   }
 

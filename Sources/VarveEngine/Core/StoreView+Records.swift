@@ -7,6 +7,10 @@ package struct ValueBuffer: ~Copyable {
 
   @usableFromInline
   package init() {}
+
+  /// Spares a short value the allocation. The room must outlast the buffer.
+  @usableFromInline
+  package init(room: UnsafeMutableRawBufferPointer) { blocks.room = room }
 }
 
 // From a location to checked bytes.
@@ -43,7 +47,7 @@ extension StoreView {
   {
     let record = try record(at: location, buffer: &buffer)
     guard record.kind.isPut, record.slot == slot - index.slots.baseAddress.unsafelyUnwrapped,
-      record.key.compare(key) == 0
+      record.key.count == key.count, record.key.sharedPrefix(with: key) == key.count
     else {
       throw damaged(location, "holds another key")
     }
@@ -63,13 +67,19 @@ extension StoreView {
   func value(on layer: MergeCursor.Layer, in slot: UnsafePointer<KeyspaceSlot>, buffer: inout ValueBuffer) throws
     -> Bytes
   {
-    let packed = layer.pointee.value
-    guard layer.pointee.holdsValues else {
-      return try value(of: layer.pointee.key, at: Location(packed: packed), in: slot, buffer: &buffer)
+    try value(
+      of: layer.pointee.key, packed: layer.pointee.value, base: layer.pointee.baseBlock, in: slot, buffer: &buffer)
+  }
+
+  @_transparent
+  func value(
+    of key: Bytes, packed: PackedValue, base: BaseBlock?, in slot: UnsafePointer<KeyspaceSlot>,
+    buffer: inout ValueBuffer
+  ) throws -> Bytes {
+    guard let (segment, block) = base else {
+      return try value(of: key, at: Location(packed: packed), in: slot, buffer: &buffer)
     }
-    if packed.plainCount == 0, !packed.followsBlock { return packed.bytes }
-    return try layer.pointee.blocks.segment.pointee.unpack(
-      packed, of: layer.pointee.blocks.block, buffer: &buffer.blocks)
+    return try segment.pointee.unpack(packed, of: block, buffer: &buffer.blocks)
   }
 
   @inline(never)

@@ -18,15 +18,15 @@ final class Catalog: Sendable {
   /// By number.
   let dictionaries: [Dictionary]
   /// By slot.
-  let stacks: [Int: RunStack]
+  let stacks: RunStacks
 
-  init(names: [String], dictionaries: [Dictionary], stacks: [Int: RunStack] = [:]) {
+  init(names: [String], dictionaries: [Dictionary], stacks: RunStacks = RunStacks()) {
     self.names = names
     self.dictionaries = dictionaries
     self.stacks = stacks
   }
 
-  func replacing(names: [String]? = nil, dictionaries: [Dictionary]? = nil, stacks: [Int: RunStack]? = nil)
+  func replacing(names: [String]? = nil, dictionaries: [Dictionary]? = nil, stacks: RunStacks? = nil)
     -> Catalog
   {
     Catalog(

@@ -92,6 +92,7 @@ struct ChangeBatch: ~Copyable {
       let run = depth < runs.count ? runs[depth].view : depth == runs.count ? slot.pointee.base : .empty
       segment = run.segment(spanning: change.pointee.record.key)
       segment?.pointee.prefetchBucket(for: hash)
+      if depth == runs.count { segment?.pointee.prefetchNextBucket(for: hash) }
     }
 
     @inline(__always)

@@ -9,8 +9,10 @@ struct LogSource: Sendable {
   }
 
   func makeRunWriter(to target: StoreFile, at offset: Int, checksumSeed: UInt32) -> RunWriter {
-    RunWriter(
+    let writer = RunWriter(
       to: target, at: offset, hashSeed: header.hashSeed, checksumSeed: checksumSeed, compresses: false, tuning: tuning)
+    writer.keysPerBucket = Bucket.keysInCheckpoint
+    return writer
   }
 }
 

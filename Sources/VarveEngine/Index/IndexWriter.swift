@@ -11,6 +11,7 @@ final class IndexWriter {
   @exclusivity(unchecked) private var buffer: BlockBuffer = BlockBuffer()
   /// The slot whose keys are arriving in order, or -1. They all go to its last leaf, so they need no prefetching.
   @exclusivity(unchecked) private var ascendingSlot: Int = -1
+  @exclusivity(unchecked) private var sieves: TreeSieves = TreeSieves()
   /// A smaller tree stays in the processor's caches, where prefetching would only cost.
   private let prefetchFloorBytes: Int
   private let hashSeed: UInt64
@@ -66,6 +67,7 @@ final class IndexWriter {
   func setTreesAside() {
     assert(batch.isEmpty)
     editor.rightEdge = nil
+    sieves.freeze(treeBytes: view.size.pageBytes)
     for slot in 0..<slots.count {
       assert(slots[slot].frozen.isEmpty)
       (slots[slot].frozen, slots[slot].tree) = (slots[slot].tree, Tree())
@@ -73,12 +75,12 @@ final class IndexWriter {
   }
 
   /// Puts saved runs in the place of the frozen trees and runs of `before`, in the keyspaces that have not been dropped since.
-  func replaceLayers(of before: IndexView, with saved: [Int: RunStack]) {
+  func replaceLayers(of before: IndexView, with saved: RunStacks) {
     var stacks = catalog.stacks
-    for (slot, stack) in saved
-    where slots[slot].frozen.root == before.slots[slot].frozen.root
-      && stacks[slot] === before.catalog.takeUnretainedValue().stacks[slot]
-    {
+    for slot in before.slots.indices {
+      guard let stack = saved[slot], slots[slot].frozen.root == before.slots[slot].frozen.root,
+        stacks[slot] === before.catalog.takeUnretainedValue().stacks[slot]
+      else { continue }
       editor.discard(&slots[slot].frozen)
       stacks[slot] = stack
       slots[slot].link(stack)
@@ -179,9 +181,10 @@ final class IndexWriter {
     let location = Location(offset: offset, size: record.bytes.count &+ file.recordGap)
     if record.kind.isPut, isOccupied(record.slot), record.kind != .putWithDictionary || hasDictionary(for: record) {
       let slot = slots.start + record.slot
+      let mayBeFrozen = sieves.enter(record.key, seed: hashSeed)
       if let old = editor.put(record.key, location, in: &slot.pointee.tree, along: trail) {
         slot.pointee.tally.subtract(old)
-      } else if mayBeInFiles || !slot.pointee.frozen.isEmpty {
+      } else if mayBeInFiles || mayBeFrozen && !slot.pointee.frozen.isEmpty {
         slot.pointee.tally.subtract(older(record.key, in: slot, mayBeInFiles: mayBeInFiles))
       }
       slot.pointee.tally.keyCount &+= 1
@@ -216,6 +219,7 @@ final class IndexWriter {
 
   /// The tree keeps a deletion only while there is something beneath it to hide.
   private func delete(_ key: Bytes, in slot: UnsafeMutablePointer<KeyspaceSlot>, mayBeInFiles: Bool) {
+    _ = sieves.enter(key, seed: hashSeed)
     let hidden = slot.pointee.isFlat ? KeyspaceSlot.Tally() : older(key, in: slot, mayBeInFiles: mayBeInFiles)
     let old =
       hidden.keyCount > 0
@@ -272,7 +276,9 @@ final class IndexWriter {
       guard slot > 0, isOccupied(slot), record.key.count + record.value.count == 0 else { return false }
       editor.discard(&slots[slot].tree)
       editor.discard(&slots[slot].frozen)
-      catalog = catalog.replacing(stacks: catalog.stacks.filter { $0.key != slot })
+      var stacks = catalog.stacks
+      stacks[slot] = nil
+      catalog = catalog.replacing(stacks: stacks)
       slots[slot] = KeyspaceSlot()
     case .dictionary:
       guard record.dictionary == catalog.dictionaries.count, record.isWellFormedDictionary else { return false }

@@ -18,6 +18,8 @@ struct LayerCursor: ~Copyable {
   private var entries: EntryList = EntryList()
   private var leaves: LeafCursor?
   private var index: Int = 0
+  /// Where the walk entered the list.
+  private var first: Int = 0
   /// One step past the last entry of the list that is within the limit.
   private var end: Int = 0
   private var stride: Int = 1
@@ -35,6 +37,8 @@ struct LayerCursor: ~Copyable {
   }
 
   @inline(__always) var value: PackedValue { entries.value(index) }
+  /// Nil unless the layer is the base.
+  @inline(__always) var baseBlock: BaseBlock? { holdsValues ? (blocks.segment, blocks.block) : nil }
   @inline(__always) var isDeletion: Bool { !holdsValues && value.storedCount == 0 }
 
   /// Moves to the first key that is not below `start` or, going back, to the last that is. Without one it moves to the
@@ -61,14 +65,45 @@ struct LayerCursor: ~Copyable {
     index &+= stride
     guard index != end else { return try leaveList() }
     key = entries.key(index)
-    if log != nil, case let ahead = index &+ stride &* Self.lookahead, (end &- ahead) &* stride > 0 { prefetch(ahead) }
+    prefetch(aheadOf: index)
     return true
+  }
+
+  /// How many entries of the list are still to come, the present one included.
+  @inline(__always) var restCount: Int { (end &- index) &* stride }
+  @inline(__always) var isAtStartOfList: Bool { index == first }
+  @inline(__always) var lastKeyOfList: Bytes { entries.key(end &- stride) }
+
+  /// Lends so many entries of the list, but no deletion, and stops on the last. Returns false if `body` did.
+  @inline(__always)
+  mutating func visit(_ count: Int, _ body: (_ key: Bytes, PackedValue) throws -> Bool) rethrows -> Bool {
+    let (stride, last) = (stride, index &+ stride &* (count &- 1))
+    var place = index
+    while true {
+      let value = entries.value(place)
+      guard try !holdsValues && value.storedCount == 0 || body(entries.key(place), value) else { return false }
+      if place == last { break }
+      place &+= stride
+      prefetch(aheadOf: place)
+    }
+    (index, key) = (last, entries.key(last))
+    return true
+  }
+
+  /// For the base, on the last entry of a list. Lends what is left of its segment, if the walk goes forward through all
+  /// of that. Returns false if `body` did.
+  @inline(__always)
+  mutating func visitRestOfSegment(_ body: (_ key: Bytes, PackedValue, BaseBlock) throws -> Bool) throws -> Bool {
+    assert(holdsValues && restCount == 1)
+    if stride < 0 || hasMetLimit { return true }
+    if let limit, blocks.segment.pointee.lastKey.compare(limit) >= 0 { return true }
+    return try blocks.visitRestOfSegment(body)
   }
 
   /// Passes the rest of the list, and returns how many entries that was, the present one included.
   mutating func skipToLastOfList() -> Int {
     defer { index = end &- stride }
-    return (end &- index) &* stride
+    return restCount
   }
 
   @inline(never)
@@ -135,7 +170,7 @@ struct LayerCursor: ~Copyable {
         position(at: stride > 0 ? 0 : entries.count)
       }
     }
-    key = entries.key(index)
+    (first, key) = (index, entries.key(index))
     var ahead = index
     while log != nil, ahead != end, (ahead &- index) &* stride <= Self.lookahead {
       prefetch(ahead)
@@ -165,6 +200,11 @@ struct LayerCursor: ~Copyable {
       low &+= 1
     }
     (index, end) = stride > 0 ? (0, entries.count) : (entries.count &- 1, -1)
+  }
+
+  @inline(__always)
+  private func prefetch(aheadOf place: Int) {
+    if log != nil, case let ahead = place &+ stride &* Self.lookahead, (end &- ahead) &* stride > 0 { prefetch(ahead) }
   }
 
   /// Prefetches do not fault, so an address past the mapping does no harm.

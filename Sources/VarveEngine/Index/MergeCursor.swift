@@ -81,6 +81,25 @@ struct MergeCursor: ~Copyable {
     if try layer.pointee.advance() { current = layer }
   }
 
+  /// Lends the entries from here on, until a closure returns false. The cursor must not show deletions, and is of no
+  /// use afterwards. Layers seldom interleave, so where no other comes between, a whole list is lent with no comparing.
+  /// `inBase` does as `body` does. It is a closure of its own so that each is inlined.
+  @inline(__always)
+  mutating func finish(
+    _ body: (_ key: Bytes, PackedValue, BaseBlock?) throws -> Bool,
+    inBase: (_ key: Bytes, PackedValue, BaseBlock) throws -> Bool
+  ) throws {
+    assert(!showsDeletions)
+    while let layer = current {
+      let isAlone = contenderCount == 1 || layer.pointee.isAtStartOfList && leadsThroughList(layer)
+      let base = layer.pointee.baseBlock
+      guard try layer.pointee.visit(isAlone ? layer.pointee.restCount : 1, { try body($0, $1, base) }),
+        try contenderCount > 1 || base == nil || layer.pointee.visitRestOfSegment(inBase)
+      else { return }
+      try step()
+    }
+  }
+
   /// Counts the keys from here to the end of the walk.
   mutating func countRest() throws -> Int {
     var count = 0
@@ -89,6 +108,20 @@ struct MergeCursor: ~Copyable {
       try step()
     }
     return count
+  }
+
+  private func leadsThroughList(_ layer: Layer) -> Bool {
+    let last = layer.pointee.lastKeyOfList
+    var place = 0
+    while place < contenderCount {
+      if place != winner, case let order = last.compare(contenders[place].layer.pointee.key),
+        direction == 0 ? order >= 0 : order <= 0
+      {
+        return false
+      }
+      place &+= 1
+    }
+    return true
   }
 
   private mutating func stepAmongSeveral() throws {

@@ -40,6 +40,22 @@ final class RunStack: @unchecked Sendable {
   deinit { links.deallocate() }
 }
 
+/// The stacks of all keyspaces, by slot. It is no dictionary, since a process's first one of a type makes the runtime
+/// search every conformance in the program, which took half of a first open.
+struct RunStacks: Sendable {
+  private var stacks: [RunStack?] = []
+
+  var values: [RunStack] { stacks.compactMap { $0 } }
+
+  subscript(slot: Int) -> RunStack? {
+    get { slot < stacks.count ? stacks[slot] : nil }
+    set {
+      while stacks.count <= slot { stacks.append(nil) }
+      stacks[slot] = newValue
+    }
+  }
+}
+
 extension Location {
   /// A checkpoint's run stores a location as its eight bytes, and a deletion as none.
   @inline(__always)

@@ -72,7 +72,7 @@ final class LogWriter {
   var isEmpty: Bool { frame.count == leadBytes && !hasFragment }
 
   /// Until `stopBuffering()`, frames are sure to be in the file only after `flush()`.
-  func startBuffering() { buffer = WriteBuffer(at: written.end, pieceBytes: 8 * tuning.frameBytes) }
+  func startBuffering() { buffer = WriteBuffer(at: written.end, pieceBytes: tuning.pieceBytes) }
 
   func flush() throws { try buffer?.flush(to: file) }
 

@@ -27,6 +27,8 @@ struct BlockBuffer: ~Copyable {
   var stored: ByteList = ByteList()
   var plainBody: ByteList = ByteList()
   var plainValue: ByteList = ByteList()
+  /// The caller's own memory, which a short value takes instead of `plainValue`.
+  var room: UnsafeMutableRawBufferPointer = UnsafeMutableRawBufferPointer(start: nil, count: 0)
 }
 
 /// A few entries of a segment, whose checksum has been checked. Each key is stored as what it adds to the one before.
@@ -76,6 +78,11 @@ struct EntryReader {
       code = Int(truncatingIfNeeded: at.u8(2))
       plainCount = code & 1 == 0 ? 0 : Int(truncatingIfNeeded: at.u8(3))
       reader.offset &+= 3 &+ code & 1
+    } else if left >= 4, at.u32(0) & 0x8081_8080 == 0x0080_0000 {
+      // The same but for the length of a plain value.
+      (sharedCount, suffixCount) = (Int(truncatingIfNeeded: at.u8(0)), Int(truncatingIfNeeded: at.u8(1)))
+      code = Int(truncatingIfNeeded: at.u8(2) & 0x7F) | Int(truncatingIfNeeded: at.u8(3)) &<< 7
+      reader.offset &+= 4
     } else {
       guard let shared = reader.varint(), let count = reader.varint(), let valueCode = reader.varint(),
         let plain = valueCode & 1 == 0 ? 0 : reader.varint(),
@@ -184,9 +191,12 @@ extension Segment {
     if value.plainCount == 0 { return value.bytes }
     let count = Int(truncatingIfNeeded: value.plainCount)
     buffer.plainValue.count = 0
-    guard LZ4.decompress(value.bytes, dictionary: .empty, into: buffer.plainValue.reserve(count), count: count) else {
+    let output =
+      count <= buffer.room.count
+      ? buffer.room.baseAddress.unsafelyUnwrapped : UnsafeMutableRawPointer(buffer.plainValue.reserve(count))
+    guard LZ4.decompress(value.bytes, dictionary: .empty, into: output, count: count) else {
       throw damaged("a value in the block", at: block.offset)
     }
-    return Bytes(start: buffer.plainValue.start, count: count)
+    return Bytes(start: output, count: count)
   }
 }

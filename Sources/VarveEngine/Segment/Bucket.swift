@@ -47,7 +47,9 @@ struct Bucket: BitwiseCopyable {
   @inline(__always) static var byteCount: Int { 64 }
   @inline(__always) static var slotCount: Int { 15 }
   /// Fuller buckets would overflow so often that a miss reads several.
-  static var usualKeyCount: Int { 12 }
+  static var keysInBase: Int { 12 }
+  /// Every new key misses in each run of a checkpoint, so there one bucket in 25 is full, and not one in four.
+  static var keysInCheckpoint: Int { 9 }
   /// Blocks start at multiples of four, so this many bits reach 8 MiB.
   @inline(__always) static var offsetBits: Int { 21 }
 
@@ -86,8 +88,10 @@ struct BucketBuilder: ~Copyable {
   mutating func add(_ hash: KeyHash, inBlockAt offset: Int) { keys.append(Key(hash: hash, blockOffset: offset)) }
 
   /// Appends the buckets, which will lie at `offset` in their segment, and forgets the keys. Returns their number.
-  mutating func finish(at offset: Int, seed: UInt32, onto output: inout ByteList) -> Int {
-    let count = keys.count / Bucket.usualKeyCount + 1
+  mutating func finish(
+    at offset: Int, seed: UInt32, keysPerBucket: Int = Bucket.keysInBase, onto output: inout ByteList
+  ) -> Int {
+    let count = keys.count / keysPerBucket + 1
     fills.count = 0
     fills.append(zeros: count)
     output.append(zeros: count * Bucket.byteCount)

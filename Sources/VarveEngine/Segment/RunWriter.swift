@@ -9,10 +9,12 @@ final class RunWriter {
   private let tuning: Tuning
   private let compresses: Bool
   private let encryptor: SegmentEncryptor?
+  var keysPerBucket: Int = Bucket.keysInBase
   private var nextSeed: UInt32
   private var flushedEnd: Int
   @exclusivity(unchecked) private var output: ByteList = ByteList()
   private var description: ByteList = ByteList()
+  @exclusivity(unchecked) private var valueEncoder: LZ4.Encoder = LZ4.Encoder()
   @exclusivity(unchecked) private var scratch: ByteList = ByteList()
 
   // The segment in progress. It has a coding once its sample has been taken.
@@ -58,14 +60,13 @@ final class RunWriter {
     }
     let count = min(byteLimit, segment.figures.byteCount - done)
     try append(Bytes(start: segment.storedBytes(at: done, count: count, scratch: &scratch), count: count))
-    try flush()
     return done + count
   }
 
   /// Writes out the rest of the run, and returns its description, which is empty if it has no keys.
   func finishRun() throws -> [UInt8] {
     try finishSegment()
-    try flush()
+    try flush(upTo: end)
     defer { description.count = 0 }
     return Array(description.bytes.buffer)
   }
@@ -118,7 +119,7 @@ final class RunWriter {
   private func write(_ key: Bytes, _ value: PackedValue) throws {
     var value = value
     if value.plainCount == 0, value.followsBlock ? compresses : compressesEachValue,
-      LZ4.compress(value.bytes, into: &scratch)
+      valueEncoder.compress(value.bytes, into: &scratch)
     {
       value = PackedValue(scratch.bytes, plainCount: value.bytes.count)
     }
@@ -170,7 +171,7 @@ final class RunWriter {
     output.append(zeros: -end & 3)
     (figures.blocksEnd, figures.blockCount) = (end - figures.offset, figures.blockCount + 1)
     block.removeAll()
-    if output.count >= tuning.frameBytes { try flush() }
+    if end >= pieceEnd { try flush(upTo: pieceEnd) }
   }
 
   private func finishSegment() throws {
@@ -183,7 +184,8 @@ final class RunWriter {
       output.append(integer: firstKeys.value(number).plainCount)
     }
     output.append(zeros: figures.offset + figures.bucketsStart - end)
-    figures.bucketCount = buckets.finish(at: figures.bucketsStart, seed: figures.seed, onto: &output)
+    figures.bucketCount = buckets.finish(
+      at: figures.bucketsStart, seed: figures.seed, keysPerBucket: keysPerBucket, onto: &output)
     figures.encode(firstKey: firstKeys.key(0), lastKey: block.lastKey.bytes, onto: &description)
     if let encryptor {
       for part in [SegmentPart.signposts, .buckets] {
@@ -195,16 +197,25 @@ final class RunWriter {
     scratch.removeAll(keepingAtMost: tuning.frameBytes)
   }
 
-  /// Many bytes go straight to the file.
+  /// Writes end at multiples of one size, as a `WriteBuffer`'s do and for its reason.
+  private var pieceEnd: Int { flushedEnd - flushedEnd % tuning.pieceBytes + tuning.pieceBytes }
+
+  /// It holds one piece of them at a time.
   private func append(_ bytes: Bytes) throws {
-    guard bytes.count >= tuning.frameBytes / 2 else { return output.append(bytes: bytes) }
-    try flush()
-    try file.write(bytes, at: flushedEnd)
-    flushedEnd += bytes.count
+    var rest = bytes
+    while end + rest.count >= pieceEnd {
+      let count = max(0, pieceEnd - end)
+      output.append(bytes: rest.slice(0, count: count))
+      rest = rest.dropping(count)
+      try flush(upTo: pieceEnd)
+    }
+    output.append(bytes: rest)
   }
 
-  private func flush() throws {
-    try file.write(output.bytes, at: flushedEnd)
-    (flushedEnd, output.count) = (end, 0)
+  private func flush(upTo limit: Int) throws {
+    let count = limit - flushedEnd
+    try file.write(output.bytes.slice(0, count: count), at: flushedEnd)
+    output.start.update(from: output.start + count, count: output.count - count)
+    (flushedEnd, output.count) = (limit, output.count - count)
   }
 }

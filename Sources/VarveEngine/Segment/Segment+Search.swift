@@ -53,6 +53,13 @@ extension Segment {
     varve_prefetch(buckets + Bucket.byteCount &* hash.bucket(among: figures.bucketCount))
   }
 
+  /// For a key that is likely to be missing, and so to be looked for in the next bucket too.
+  @inline(__always)
+  func prefetchNextBucket(for hash: KeyHash) {
+    guard let buckets = bucketsAtHand else { return }
+    varve_prefetch(buckets + Bucket.byteCount &* (hash.bucket(among: figures.bucketCount) &+ 1))
+  }
+
   /// Starts fetching the block that may hold a key. Returns false only if the segment surely lacks the key.
   @inline(__always)
   func prefetchBlocks(for hash: KeyHash) -> Bool {

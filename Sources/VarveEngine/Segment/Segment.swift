@@ -49,6 +49,8 @@ struct Segment: BitwiseCopyable {
   /// A bucket's slot has room for no larger offset.
   static var blockOffsetLimit: Int { 4 << Bucket.offsetBits }
 
+  /// Its run sets this.
+  var span: Run.Span = Run.Span()
   let figures: Figures
   let firstKey: Bytes
   let lastKey: Bytes
@@ -146,13 +148,17 @@ struct Segment: BitwiseCopyable {
   /// The eight bytes of a key after a prefix, padded with zeros, as a number that sorts as they do.
   @inline(__always)
   static func head(of key: Bytes, after prefixCount: Int) -> UInt64 {
-    if key.count &- prefixCount >= 8 { return key.start.u64(prefixCount).byteSwapped }
-    var (head, offset) = (UInt64(0), prefixCount)
-    while offset < prefixCount &+ 8 {
-      head = head &<< 8 | (offset < key.count ? UInt64(truncatingIfNeeded: key.start.u8(offset)) : 0)
-      offset &+= 1
+    let (at, count) = (key.start + prefixCount, key.count &- prefixCount)
+    if count >= 8 { return at.u64(0).byteSwapped }
+    // Loads that overlap put the same bytes in the same places.
+    if count >= 4 {
+      let last = UInt64(truncatingIfNeeded: at.u32(count &- 4)) &<< (8 &* (count &- 4))
+      return (UInt64(truncatingIfNeeded: at.u32(0)) | last).byteSwapped
     }
-    return head
+    guard count > 0 else { return 0 }
+    let middle = UInt64(truncatingIfNeeded: at.u8(count &>> 1)) &<< (8 &* (count &>> 1))
+    let last = UInt64(truncatingIfNeeded: at.u8(count &- 1)) &<< (8 &* (count &- 1))
+    return (UInt64(truncatingIfNeeded: at.u8(0)) | middle | last).byteSwapped
   }
 
   /// The part of the segment that an entry accounts for.

@@ -14,6 +14,7 @@ enum SegmentCoding {
   init(sampling sample: borrowing EntrySample, isWhole: Bool, blockBytes: Int) {
     var builder = BlockBuilder()
     var packed = ByteList()
+    var valueEncoder = LZ4.Encoder()
     var bodies = ByteList()
     var ends = [0]
     var (savedBytes, savedAlready) = (0, 0)
@@ -22,7 +23,7 @@ enum SegmentCoding {
       builder.add(key, value)
       if value.plainCount > 0 {
         savedAlready += Int(value.plainCount) - value.bytes.count
-      } else if value.bytes.count >= 24, LZ4.compress(value.bytes, into: &packed) {
+      } else if value.bytes.count >= 24, valueEncoder.compress(value.bytes, into: &packed) {
         savedBytes += value.bytes.count - packed.count - 1
       }
       guard builder.body.count >= 2 * blockBytes || builder.entryCount == Block.entryLimit else { return }

@@ -1,3 +1,5 @@
+import CVarve
+
 /// A page that no snapshot sees, and so the only kind that can be changed. One comes fresh from an arena, or from an
 /// editor that made the page itself since the last version was captured.
 struct MutablePage: BitwiseCopyable {
@@ -70,7 +72,7 @@ struct MutablePage: BitwiseCopyable {
     let tailCount = max(0, suffix.count &- 4)
     let offset = Int(header.pointee.cellStart) &- 8 &- tailCount
     start.set(u64: payload, offset)
-    if tailCount > 0 { (start + offset + 8).copyMemory(from: suffix.start + 4, byteCount: tailCount) }
+    if tailCount > 0 { varve_copy_short(start + offset + 8, suffix.start + 4, tailCount) }
     words[index] = Page.head(of: suffix) &<< 32 | UInt64(truncatingIfNeeded: offset &<< 16 | suffix.count)
     header.pointee.cellStart = UInt16(truncatingIfNeeded: offset)
     header.pointee.count &+= 1

@@ -9,6 +9,8 @@
 //
 // Sanitizers cannot see an overrun inside an arena, so every access asserts its bounds.
 
+import CVarve
+
 /// Orders the states of one index. A page is born with the serial of the state that made it, and a version sees the
 /// pages born up to its own.
 typealias Serial = UInt64
@@ -105,15 +107,16 @@ struct Page: BitwiseCopyable {
     let word = word(index)
     let count = Self.suffixCount(word)
     output.set(u32: UInt32(truncatingIfNeeded: word &>> 32).byteSwapped, 0)
-    if count > 4 { (output + 4).copyMemory(from: cell(index) + 8, byteCount: count &- 4) }
+    if count > 4 { varve_copy_short(output + 4, cell(index) + 8, count &- 4) }
     return count
   }
 
   /// Appends a whole key.
   @_transparent
   func appendKey(_ index: Int, to output: inout ByteList) {
-    output.append(bytes: prefix)
-    output.count &+= copySuffix(index, to: output.reserve(Self.suffixCount(word(index)) &+ 4))
+    let (prefix, key) = (prefix, UnsafeMutableRawPointer(output.reserve(keyCount(index) &+ 4)))
+    varve_copy_short(key, prefix.start, prefix.count)
+    output.count &+= prefix.count &+ copySuffix(index, to: key + prefix.count)
   }
 
   func key(_ index: Int) -> [UInt8] {

@@ -54,6 +54,9 @@ package struct Tuning: Sendable {
   /// other stores here.
   package var afterTurn: (@Sendable () -> Void)?
 
+  /// A file that is written in one go is written this much at a time: by default, one huge page.
+  var pieceBytes: Int { 8 * frameBytes }
+
   package init() {}
 
   package static var tiny: Tuning {

@@ -24,7 +24,7 @@ struct Checkpoint {
     let hasRuns = manifest.slots.contains { $0?.runs.isEmpty == false }
     segments = SegmentFile(file, end: end, mapping: settings.mapsFile && hasRuns ? file.handle.map(atLeast: end) : nil)
     var slots = manifest.slots.map { $0.map { KeyspaceSlot(named: $0.name) } ?? KeyspaceSlot() }
-    var stacks: [Int: RunStack] = [:]
+    var stacks = RunStacks()
     for case (let slot, let entry?) in manifest.slots.enumerated() {
       slots[slot].tally = entry.tally
       if entry.runs.isEmpty, entry.base.isEmpty { continue }

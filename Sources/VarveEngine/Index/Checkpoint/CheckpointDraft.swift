@@ -161,8 +161,8 @@ final class CheckpointDraft {
   }
 
   /// The layers that stand for the frozen trees and the runs of the index.
-  func stacks(in segments: SegmentFile) throws -> [Int: RunStack] {
-    var stacks: [Int: RunStack] = [:]
+  func stacks(in segments: SegmentFile) throws -> RunStacks {
+    var stacks = RunStacks()
     for case (let slot, let entry?) in manifest.slots.enumerated() {
       let old = state.view.catalog.takeUnretainedValue().stacks[slot]
       guard !state.view.slots[slot].frozen.isEmpty || old?.runs.isEmpty == false else { continue }

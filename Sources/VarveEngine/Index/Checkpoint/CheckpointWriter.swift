@@ -56,7 +56,7 @@ final class CheckpointWriter: @unchecked Sendable {
   }
 
   /// Makes a finished draft the one that an open finds, and returns its runs.
-  func publish(_ draft: CheckpointDraft, syncedEnd: Int) throws -> [Int: RunStack] {
+  func publish(_ draft: CheckpointDraft, syncedEnd: Int) throws -> RunStacks {
     defer { discard(draft) }
     let (header, segments) = try draft.writeManifest(syncedEnd: syncedEnd, mapsFile: mapsFile)
     let stacks = try draft.stacks(in: segments)
@@ -73,7 +73,7 @@ final class CheckpointWriter: @unchecked Sendable {
 
   /// Moves the runs of an index into memory and removes the file, to give its room back to a full disk. That room is
   /// free once the returned runs have replaced the others, and no snapshot has those.
-  func surrender(_ state: IndexState) throws -> [Int: RunStack] {
+  func surrender(_ state: IndexState) throws -> RunStacks {
     let draft = CheckpointDraft(state, log: log, into: try .inMemory(named: log.file.path), checksumSeed: 0)
     while try draft.step() {}
     let segments = try draft.writeManifest(syncedEnd: log.header.logStart, mapsFile: true).segments
