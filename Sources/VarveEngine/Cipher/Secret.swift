@@ -2,10 +2,10 @@ import CVarve
 
 /// Key material. It is never copied, no description shows it, and it is overwritten when it is released.
 // Unchecked: the bytes do not change after `init`.
-final class Secret: @unchecked Sendable {
+package final class Secret: @unchecked Sendable {
   private let storage: UnsafeMutableRawBufferPointer
 
-  init(count: Int, fill: (UnsafeMutableRawBufferPointer) throws -> Void) rethrows {
+  package init(count: Int, fill: (UnsafeMutableRawBufferPointer) throws -> Void) rethrows {
     storage = .allocate(byteCount: count, alignment: 16)
     try fill(storage)
   }
@@ -17,7 +17,7 @@ final class Secret: @unchecked Sendable {
 
   var count: Int { storage.count }
 
-  func withBytes<R>(_ body: (Bytes) throws -> R) rethrows -> R {
+  package func withBytes<R>(_ body: (Bytes) throws -> R) rethrows -> R {
     defer { extendLifetime(self) }
     return try body(Bytes(UnsafeRawBufferPointer(storage)))
   }
