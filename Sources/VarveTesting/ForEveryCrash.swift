@@ -38,10 +38,11 @@ extension TestStore {
   /// - Throws: What `body` throws, or a `CrashFailure` that names the first point at which `check` threw.
   @discardableResult
   public func forEveryCrash(_ body: (ObjectStore) throws -> Void, check: (ObjectStore) throws -> Void) throws -> Int {
-    try disk.forEveryCrash {
+    let encryption: Encryption? = model.options.storage.encryption
+    return try disk.forEveryCrash {
       try body(store)
     } check: { crashed in
-      try check(model.open(on: crashed))
+      try check(model.open(on: crashed, orWith: encryption))
     }
   }
 
@@ -51,9 +52,10 @@ extension TestStore {
     _ body: nonisolated(nonsending) (ObjectStore) async throws -> Void,
     check: nonisolated(nonsending) (ObjectStore) async throws -> Void
   ) async throws -> Int {
+    let encryption: Encryption? = model.options.storage.encryption
     disk.startRecording()
     defer { _ = disk.finishRecording() }
     try await body(store)
-    return try await disk.finishRecordingCrashStates().check { try await check(model.open(on: $0)) }
+    return try await disk.finishRecordingCrashStates().check { try await check(model.open(on: $0, orWith: encryption)) }
   }
 }

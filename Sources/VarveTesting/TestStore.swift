@@ -75,7 +75,8 @@ public final class TestStore: Sendable {
   /// Every save since the start or the last `reset()`, oldest first. A save is here by the time it returns.
   public var saves: [SavedChanges] { journal.saves.withLock { $0 } }
 
-  var model: StoreModel { launch.withLock { $0.model } }
+  /// It follows a change of the store's encryption, as an app's next launch would.
+  var model: StoreModel { launch.withLock { $0.model.encrypted(with: $0.store.storage.encryption) } }
 
   /// Makes the next save that has changes fail. A compaction or a backup that comes before it fails in its place.
   public func failNextSave(_ failure: Failure) {
@@ -110,7 +111,7 @@ public final class TestStore: Sendable {
   /// If it throws, `store` is closed and the data is unchanged, so it can be called again.
   @discardableResult
   public func reopen(entities: [any Entity.Type], migrations: [Migration] = []) throws -> ObjectStore {
-    try relaunch(StoreModel(entities: entities, migrations: migrations, options: firstModel.options), isFirst: false)
+    try relaunch(StoreModel(entities: entities, migrations: migrations, options: model.options), isFirst: false)
   }
 
   /// Opens the store a second time, as a widget or an extension would in a process of its own. Each sees the other's
@@ -174,6 +175,20 @@ package struct StoreModel: Sendable {
     self.entities = entities
     self.migrations = migrations
     self.options = options
+  }
+
+  func encrypted(with encryption: Encryption?) -> StoreModel {
+    var options: ObjectStore.Options = options
+    options.storage.encryption = encryption
+    return StoreModel(entities: entities, migrations: migrations, options: options)
+  }
+
+  /// For a crash that may have come before a change of encryption, and left the `earlier` one.
+  func open(on disk: SimulatedDisk, orWith earlier: Encryption?) throws -> ObjectStore {
+    do { return try open(on: disk) } catch let error as VarveError where [.keyRequired, .wrongKey].contains(error.kind)
+    {
+      return try encrypted(with: earlier).open(on: disk)
+    }
   }
 
   package func open(on disk: SimulatedDisk, seed: [any Entity] = []) throws -> ObjectStore {

@@ -29,6 +29,9 @@ extension KeyValueStore {
     try scheduler.compact(erases: true, keyring: keyring, progress: progress)
   }
 
+  /// What would open the store now. `options` has what did.
+  package var encryption: Encryption? { engine.settings.keyring.encryption }
+
   /// Writes the store as it is now to a new, compact file, while writes go on. The copy is verified and synced
   /// before it gets its name. Throws `.duplicate` if that name is taken. An in-memory store's backup goes to disk.
   public func backup(to path: String, progress: ((Double) -> Void)? = nil) throws {

@@ -10,6 +10,8 @@ final class Keyring: Sendable {
 
   init(_ encryption: Encryption?) { state = Locked(State(encryption: encryption)) }
 
+  var encryption: Encryption? { state.withLock { $0.encryption } }
+
   func adopt(_ other: Keyring) {
     let adopted = other.state.withLock { $0 }
     state.withLock { $0 = adopted }
@@ -17,7 +19,7 @@ final class Keyring: Sendable {
 
   /// Throws unless files of this format can be made with the secret.
   func validate(forFormat format: Int) throws {
-    guard let encryption = state.withLock({ $0.encryption }) else { return }
+    guard let encryption else { return }
     try encryption.validate()
     guard format < 2 else { return }
     throw VarveError(.invalid, "Format 1 cannot be encrypted. Set `maximumFormat` or `encryption` to nil.")
@@ -43,7 +45,7 @@ final class Keyring: Sendable {
 
   /// The cipher of a file that exists. A plain file has no block, and gets none.
   func unlock(_ block: KeyBlock?, of path: String, drawingFrom entropy: @escaping Entropy) throws -> FileCipher? {
-    let encryption = state.withLock { $0.encryption }
+    let encryption = encryption
     guard let block else {
       // Accepting it would let anyone put a store of their own making in the place of an encrypted one.
       guard encryption != nil else { return nil }
