@@ -6,7 +6,7 @@ import PackageDescription
 let engine: [Target.Dependency] = ["VarveEngine", "VarveBase"]
 let objects: [Target.Dependency] = engine + ["VarveCoding", "Varve"]
 let testing: [Target.Dependency] = objects + ["VarveTesting"]
-let simulation: [Target.Dependency] = testing + ["CrashSimulation"]
+let simulation: [Target.Dependency] = testing + ["VarveEncryption", "CrashSimulation"]
 
 #if canImport(Darwin)
   let isAppleHost: Bool = true
@@ -51,16 +51,17 @@ let package = Package(
     .target(name: "VarveCoding", dependencies: ["VarveBase"]),
     .target(name: "Varve", dependencies: engine + ["VarveCoding"]),
     .target(name: "VarveTesting", dependencies: objects),
-    .executableTarget(name: "varvectl", dependencies: objects),
+    .executableTarget(name: "varvectl", dependencies: objects + ["VarveEncryption"]),
     .executableTarget(name: "todo", dependencies: objects),
-    .testTarget(name: "VarveToolTests", dependencies: objects + ["varvectl", "todo"], exclude: ["Golden"]),
+    .testTarget(
+      name: "VarveToolTests", dependencies: objects + ["VarveEncryption", "varvectl", "todo"], exclude: ["Golden"]),
     .testTarget(name: "VarveEngineTests", dependencies: engine + ["CVarve"]),
     .testTarget(name: "VarveEncryptionTests", dependencies: engine + ["VarveEncryption"]),
     .testTarget(name: "VarveLZ4Tests", dependencies: ["CVarveLZ4"] + liblz4, swiftSettings: codecSettings),
     .testTarget(name: "VarveCodingTests", dependencies: ["VarveCoding", "VarveBase"]),
     .testTarget(name: "VarveTests", dependencies: testing),
     .testTarget(name: "VarveQueryTests", dependencies: objects),
-    .target(name: "CrashSimulation", dependencies: testing, path: "Tests/CrashSimulation"),
+    .target(name: "CrashSimulation", dependencies: testing + ["VarveEncryption"], path: "Tests/CrashSimulation"),
     .target(name: "Fuzzers", dependencies: simulation + ["CVarve"], path: "Tests/Fuzzers"),
     .executableTarget(name: "varve-soak", dependencies: simulation, path: "Tests/Soak"),
     .testTarget(name: "VarveCrashTests", dependencies: simulation + ["Fuzzers", "varve-soak"]),

@@ -12,8 +12,8 @@ enum Main {
 
   static let commands: [Command] = [
     .info, .export, .import, .remove, .get, .put, .delete, .scan, .dump, .load, .log, .diff, .verify, .compact,
-    .backup, .salvage,
-  ]
+    .backup, .salvage, .encrypt, .decrypt,
+  ].map { (command: Command) in command.takingSecret }
 
   static func main() {
     // A closed pipe then shows as EPIPE, and the command ends in good order.

@@ -18,6 +18,7 @@ extension Command {
     examples: ["varvectl dump app.varve > app.jsonl", "varvectl dump app.varve | gzip > app.jsonl.gz"]
   ) { arguments, output in
     try withReadOnlyStore(arguments) { store in
+      try output.warnOfPlaintext(from: store)
       try store.read { snapshot in
         let keyspaces = try ([.default] + snapshot.keyspaces()).map { ($0, try snapshot.count(in: $0)) }
         var lineCount: Int? = keyspaces.reduce(0) { $0 + max($1.1, $1.0 == .default ? 0 : 1) }

@@ -33,6 +33,7 @@ extension Command {
     let limit = try arguments.count(.limit) ?? .max
     try arguments.refuseTogether([.count, .csv, .table, .explain])
     try withReadOnlyStore(arguments) { store in
+      try output.warnOfPlaintext(from: store)
       try store.read { snapshot in
         let view = snapshot.view
         var entity = try UntypedModel(view).entity(named: arguments.operands[1].text)
@@ -42,6 +43,7 @@ extension Command {
           ? (Selection(entity: entity), nil) : try entity.withEveryField(in: view) { try arguments.query(on: $0) }
         selection.id = try arguments[.id].map { try entity.existingID($0.text, in: view) }
         selection.limit = limit
+        selection.sortsInFiles = store.encryption == nil
         guard !arguments.has(.explain) else { return output.line(escaped(selection.plan)) }
         guard !arguments.has(.count) else {
           return output.line(String(try withProgressBar("Counting") { try selection.count(in: view, progress: $0) }))

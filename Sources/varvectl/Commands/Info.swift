@@ -39,7 +39,7 @@ private struct Overview {
     let (live, dead) = (statistics.liveBytes, statistics.deadBytes)
     let ratio = (statistics.compressionRatio * 100).rounded() / 100
     let facts = [
-      ["Format", "\(statistics.formatVersion)"],
+      ["Format", "\(statistics.formatVersion)" + (statistics.isEncrypted ? ", encrypted" : "")],
       ["Size", "\(statistics.fileBytes.asSize), and \(statistics.checkpointBytes.asSize) of checkpoint"],
       ["Log", "\(bar(filled: Double(live) / Double(max(1, live + dead)))) \(live.asSize) live, \(dead.asSize) dead"],
       ["Compression", "\(ratio)×"],
@@ -64,6 +64,7 @@ private struct Overview {
   var json: JSON {
     .object([
       "path": .string(path), "format": .integer(statistics.formatVersion),
+      "encrypted": .bool(statistics.isEncrypted),
       "fileBytes": .integer(statistics.fileBytes), "checkpointBytes": .integer(statistics.checkpointBytes),
       "liveBytes": .integer(statistics.liveBytes), "deadBytes": .integer(statistics.deadBytes),
       "compressionRatio": .number(statistics.compressionRatio), "keys": .integer(statistics.keyCount),

@@ -24,6 +24,7 @@ extension Command {
   ) { arguments, output in
     let key = try arguments.decoded(arguments.operands[1])
     try withReadOnlyStore(arguments) { store in
+      try output.warnOfPlaintext(from: store)
       let keyspace = try arguments.existingKeyspace(in: store)
       guard let value = try store.get(key, in: keyspace) else {
         throw missingKey(key, advice: try objectAdvice(for: keyspace, in: store))
@@ -99,6 +100,7 @@ extension Command {
     var remaining = try arguments.count(.limit) ?? .max
     let (isJSON, isReversed) = (arguments.has(.json), arguments.has(.reverse))
     try withReadOnlyStore(arguments) { store in
+      try output.warnOfPlaintext(from: store)
       let keyspace = try arguments.existingKeyspace(in: store)
       if let advice = try objectAdvice(for: keyspace, in: store) { say("there are no keys. \(advice)") }
       func print(_ key: Bytes, _ value: Bytes?) -> Bool {

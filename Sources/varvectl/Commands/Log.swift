@@ -24,6 +24,7 @@ extension Command {
     try arguments.refuseTogether([.last, .commit])
     if let number = try arguments.count(.commit) {
       return try withReadOnlyStore(arguments) {
+        try output.warnOfPlaintext(from: $0)
         _ = try comparison(across: UInt64(number), in: $0).print(asJSON: arguments.has(.json), to: output)
       }
     }

@@ -13,12 +13,15 @@ extension Command {
     examples: ["varvectl salvage damaged.varve rescued.varve"]
   ) { arguments, output in
     let path = try copyPath(arguments)
-    let report = try withProgressBar("Salvaging") {
-      try ObjectStore.salvage(arguments.storePath, to: path, progress: $0)
+    let secret = try StoreSecret(arguments)
+    let report = try secret.unlock(arguments.storePath) { encryption in
+      try withProgressBar("Salvaging") {
+        try ObjectStore.salvage(arguments.storePath, to: path, encryption: encryption, progress: $0)
+      }
     }
     // Index entries are built again from the objects, so their damage costs nothing.
     let lost = report.losses.filter { $0.record?.keyspace.map(ObjectKeyspace.isIndex) != true }
-    let losses = try withReadOnlyStore(at: path) { copy in try lost.map { try describe($0, in: copy) } }
+    let losses = try withReadOnlyStore(at: path, secret: secret) { copy in try lost.map { try describe($0, in: copy) } }
     let hasLostIndexes = lost.count < report.losses.count
     let verdict =
       !losses.isEmpty

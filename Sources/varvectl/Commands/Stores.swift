@@ -12,18 +12,24 @@ extension Option {
 }
 
 func withReadOnlyStore<Result>(_ arguments: Arguments, _ body: (KeyValueStore) throws -> Result) throws -> Result {
-  try withReadOnlyStore(at: arguments.storePath, maximumFormat: arguments.count(.format), body)
+  try withReadOnlyStore(
+    at: arguments.storePath, secret: StoreSecret(arguments), maximumFormat: arguments.count(.format), body)
 }
 
 /// Opens without the lock, changes nothing and never creates, so it works beside a running app.
-func withReadOnlyStore<Result>(at path: String, maximumFormat: Int? = nil, _ body: (KeyValueStore) throws -> Result)
+func withReadOnlyStore<Result>(
+  at path: String, secret: StoreSecret, maximumFormat: Int? = nil, _ body: (KeyValueStore) throws -> Result
+)
   throws -> Result
 {
   var options = KeyValueStore.Options()
   options.maximumFormat = maximumFormat
   options.isReadOnly = true
   options.createsIfMissing = false
-  let store = try KeyValueStore(path: path, options: options)
+  let store = try secret.unlock(path) { encryption in
+    options.encryption = encryption
+    return try KeyValueStore(path: path, options: options)
+  }
   defer { try? store.close() }
   if let tail = store.unfinishedTail {
     say(
@@ -44,14 +50,19 @@ func withWritableStore<Result>(
   let wasMissing = lstat(arguments.storePath, &status) != 0
   var options = KeyValueStore.Options()
   options.createsIfMissing = creating
-  // The open below reports whatever is wrong with the file.
+  // The open below reports whatever is wrong with the file. An encrypted store has the newest format.
   options.maximumFormat =
     upgrades
     ? try arguments.count(.format)
     : try? KeyValueStore(path: arguments.storePath, options: .init(isReadOnly: true)).statistics().formatVersion
   let store: KeyValueStore
   do {
-    store = try KeyValueStore(path: arguments.storePath, options: options)
+    store = try StoreSecret(arguments).unlock(arguments.storePath) { encryption in
+      options.encryption = encryption
+      // A key for a store in format 1 is refused because that store is plain.
+      if encryption != nil, !upgrades { options.maximumFormat = nil }
+      return try KeyValueStore(path: arguments.storePath, options: options)
+    }
   } catch let error as VarveError where error.kind == .locked {
     throw Failure(
       .locked,

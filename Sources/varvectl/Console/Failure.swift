@@ -4,7 +4,7 @@ import VarveEngine
 struct Failure: Error {
   enum Status: Int32, CaseIterable {
     case notFound = 1
-    case usage, refused, damaged, locked, system
+    case usage, refused, damaged, locked, system, key
 
     var meaning: String {
       switch self {
@@ -14,6 +14,7 @@ struct Failure: Error {
       case .damaged: "the file is damaged, not a store, or of a newer format"
       case .locked: "another process has the store open for writing"
       case .system: "a file is missing, or could not be read or written"
+      case .key: "the key or passphrase is missing or wrong"
       }
     }
   }
@@ -35,6 +36,7 @@ struct Failure: Error {
     case .corrupt?, .notAStore?, .newerFormat?, .schemaMismatch?: status = .damaged
     case .invalid?, .tooLarge?, .duplicate?, .brokenReference?: status = .refused
     case .locked?: status = .locked
+    case .keyRequired?, .wrongKey?: status = .key
     default: status = .system
     }
     message = String(describing: error)

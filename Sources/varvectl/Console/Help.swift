@@ -9,7 +9,8 @@ enum Help {
       Commands:
       \(columns(commands.map { [$0.synopsis, $0.summary] }))
 
-      Only import, remove, put, delete, load and compact write to the store. The rest work beside a running app.
+      Only import, remove, put, delete, load, compact, encrypt and decrypt write to the store. The rest work beside
+      a running app.
       'varvectl COMMAND --help' explains one command, and 'varvectl --version' gives the version.
       'varvectl completions SHELL' prints completions for bash, zsh or fish.
 

@@ -47,17 +47,19 @@ final class IDSorter {
 
   private let isDescending: Bool
   private let limit: Int
-  private let memoryBytes: Int
+  private let usesFiles: Bool
+  private var memoryBytes: Int
   private var entries: [Entry] = []
   private var heldBytes: Int = 0
   private var runs: [Run] = []
 
   var runCount: Int { runs.count }
 
-  /// Only the first `limit` ids are sure to be kept.
-  init(isDescending: Bool, limit: Int, memoryBytes: Int = 16 << 20) {
+  /// Only the first `limit` ids are sure to be kept. Without `usesFiles`, it takes as much memory as those need.
+  init(isDescending: Bool, limit: Int, usesFiles: Bool = true, memoryBytes: Int = 16 << 20) {
     self.isDescending = isDescending
     self.limit = limit
+    self.usesFiles = usesFiles
     self.memoryBytes = memoryBytes
   }
 
@@ -69,6 +71,10 @@ final class IDSorter {
     entries.removeLast(max(0, entries.count - limit))
     heldBytes = entries.reduce(0) { $0 + $1.bytes.count + Self.overheadBytes }
     guard heldBytes > memoryBytes / 2 else { return }
+    guard usesFiles else {
+      memoryBytes *= 2
+      return
+    }
     runs.append(try Run(entries))
     (entries, heldBytes) = ([], 0)
   }

@@ -18,6 +18,8 @@ struct Selection {
   var sortPath: [String]?
   var isDescending: Bool = false
   var limit: Int = .max
+  /// The keys of an encrypted store must not reach a temporary file.
+  var sortsInFiles: Bool = true
 
   var plan: String {
     let route = route
@@ -50,7 +52,7 @@ struct Selection {
     if isInOrder(route) {
       return try forEachMatch(on: route, reversed: isDescending, in: view, progress: progress) { try emit($1) }
     }
-    let sorter = IDSorter(isDescending: isDescending, limit: limit)
+    let sorter = IDSorter(isDescending: isDescending, limit: limit, usesFiles: sortsInFiles)
     try forEachMatch(on: route, reversed: false, in: view, progress: progress) { id, row in
       // Cut as an index cuts it, so that having one changes no order.
       try sorter.add(id, by: sortPath.map { try (row[path: $0] ?? .null).key.prefix(UntypedIndex.keyLimit) } ?? [])
