@@ -38,6 +38,7 @@ final class ConcurrentWorkload: Sendable {
   }
 
   private init(_ configuration: Configuration, seed: UInt64) throws {
+    configuration.nonces?.forget()
     var threaded: Configuration = configuration
     threaded.options.tuning.maintenance = .thread
     disk = SimulatedDisk(seed: seed)

@@ -8,11 +8,15 @@ package struct Configuration: Sendable, CustomStringConvertible {
   package static let checkpointPath: String = storePath + Sidecar.checkpointSuffix
 
   package var options: KeyValueStore.Options = KeyValueStore.Options()
+  /// Set if the store is encrypted.
+  package let nonces: NonceLedger?
   private let isTiny: Bool
 
   /// One seed in 33 keeps the default tuning. The others have tiny pages, frames and thresholds, so that a few
   /// kilobytes reach every split, spill, checkpoint and compaction.
-  package init(seed: UInt64) {
+  package init(seed: UInt64, isEncrypted: Bool = false) {
+    nonces = isEncrypted ? NonceLedger() : nil
+    options.encryption = nonces?.encryption
     isTiny = seed % 33 != 32
     if isTiny { options.tuning = .tiny }
     options.compresses = seed & 1 == 0
@@ -28,9 +32,10 @@ package struct Configuration: Sendable, CustomStringConvertible {
     return copy
   }
 
+  /// An encrypted store keeps the newest format.
   package func writing(format: Int) -> Configuration {
     var copy: Configuration = self
-    copy.options.maximumFormat = format
+    if nonces == nil { copy.options.maximumFormat = format }
     return copy
   }
 
@@ -38,7 +43,7 @@ package struct Configuration: Sendable, CustomStringConvertible {
     let flags: [(Bool, String)] = [
       (isTiny, "tiny"), (options.compresses, "compressed"), (options.mapsFile, "mapped"),
       (options.keepsCheckpoint, "checkpoint"), (options.compactsAutomatically, "compacting"),
-      (options.tuning.maintenance == .manual, "stepped"),
+      (options.tuning.maintenance == .manual, "stepped"), (nonces != nil, "encrypted"),
     ]
     return flags.filter(\.0).map(\.1).joined(separator: ", ")
   }

@@ -22,9 +22,9 @@ package struct CrashExplorer {
   private var checkpoints: [[UInt8]] = []
   private var isChained: Bool = false
 
-  package init(seed: UInt64) {
+  package init(seed: UInt64, isEncrypted: Bool = false) {
     self.seed = seed
-    configuration = Configuration(seed: seed)
+    configuration = Configuration(seed: seed, isEncrypted: isEncrypted)
     random = SeededRandom(seed: ~seed)
   }
 
@@ -109,6 +109,10 @@ package struct CrashExplorer {
 
   /// Checks the last point and one in `pointOdds` of the others. One state in `chainOdds` lives on, to `depth` lives.
   package mutating func explore(_ history: History, pointOdds: Int = 1, chainOdds: Int, depth: Int) throws {
+    if let nonces = configuration.nonces {
+      try nonces.check()
+      try history.recording.requireNoWrite(of: EditMaker.markers)
+    }
     let inheritedCount: Int = checkpoints.count
     defer { checkpoints.removeSubrange(inheritedCount...) }
     try history.recording.forEachPoint { position, image, next in

@@ -2,6 +2,8 @@ import VarveTesting
 
 /// Makes up transactions over a few dozen keys, so that overwrites and deletes are common.
 package struct EditMaker {
+  /// Parts of its keys and values that are too long to turn up by chance.
+  static let markers: [String] = ["sediment", "category", "long tail"]
   private static let keyspaces: [String] = ["", "", "", "a", "a", "b"]
 
   package var random: SeededRandom

@@ -24,16 +24,16 @@ package struct KillTrial {
   private var model: Contents = .empty
 
   /// `program` is varve-soak, which calls `writeUntilKilled` in the child.
-  package init(program: String, folder: String, seed: UInt64) {
+  package init(program: String, folder: String, seed: UInt64, isEncrypted: Bool = false) {
     self.program = program
-    path = folder + "/killed.varve"
+    path = TrialStore.path(in: folder, isEncrypted: isEncrypted)
     random = SeededRandom(seed: seed)
   }
 
   /// The child's side. It reports each commit once that has returned.
   package static func writeUntilKilled(path: String, seed: UInt64) throws {
     say("opening")
-    let store: KeyValueStore = try KeyValueStore(path: path, options: options(seed: seed))
+    let store: KeyValueStore = try KeyValueStore(path: path, options: options(for: path, seed: seed))
     let first: Int = try store.read(counter) + 1
     for number in first... {
       if seed % 3 == 0, number == first + Int(seed >> 60) { try writeEndlessCommit(to: store) }
@@ -59,7 +59,7 @@ package struct KillTrial {
 
   package mutating func killOnce() throws {
     let seed: UInt64 = random.next()
-    var options: KeyValueStore.Options = Self.options(seed: seed)
+    var options: KeyValueStore.Options = Self.options(for: path, seed: seed)
     options.isReadOnly = true
     let follower: KeyValueStore? = commitCount > 0 ? try KeyValueStore(path: path, options: options) : nil
     let child: ChildProcess = try ChildProcess([program, "write-until-killed", path, "\(seed)"])
@@ -115,9 +115,10 @@ package struct KillTrial {
   }
 
   /// With the real background thread.
-  private static func options(seed: UInt64) -> KeyValueStore.Options {
+  private static func options(for path: String, seed: UInt64) -> KeyValueStore.Options {
     var options: KeyValueStore.Options = Configuration(seed: seed).options
     options.tuning.maintenance = .thread
+    options.encryption = TrialStore.encryption(of: path)
     return options
   }
 }

@@ -13,9 +13,9 @@ package struct ObjectWorkload {
   private let seed: UInt64
   private let configuration: Configuration
 
-  package init(seed: UInt64) {
+  package init(seed: UInt64, isEncrypted: Bool = false) {
     self.seed = seed
-    configuration = Configuration(seed: seed)
+    configuration = Configuration(seed: seed, isEncrypted: isEncrypted)
   }
 
   /// With `fullFrom`, the disk fills up after so many calls that need space. Returns whether it did.

@@ -35,6 +35,7 @@ final class SharedWorkload {
   }
 
   init(_ configuration: Configuration, seed: UInt64) {
+    configuration.nonces?.forget()
     options = configuration.options
     (options.isShared, options.lockTimeout) = (true, .zero)
     edits = EditMaker(seed: seed)

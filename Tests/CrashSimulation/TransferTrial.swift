@@ -26,9 +26,9 @@ package struct TransferTrial {
   private var random: SeededRandom
   private var tellers: [ChildProcess] = []
 
-  package init(program: String, folder: String, seed: UInt64) throws {
+  package init(program: String, folder: String, seed: UInt64, isEncrypted: Bool = false) throws {
     self.program = program
-    path = folder + "/bank.varve"
+    path = TrialStore.path(in: folder, isEncrypted: isEncrypted)
     random = SeededRandom(seed: seed)
     store = try Self.open(path)
     tellers = try (0..<Self.tellerCount).map { try start($0) }
@@ -90,6 +90,7 @@ package struct TransferTrial {
   private static func open(_ path: String) throws -> ObjectStore {
     var options: ObjectStore.Options = ObjectStore.Options()
     options.storage.tuning = .tiny
+    options.storage.encryption = TrialStore.encryption(of: path)
     (options.storage.tuning.maintenance, options.storage.tuning.compactionSlackBytes) = (.thread, 16 << 10)
     (options.storage.isShared, options.storage.lockTimeout) = (true, .seconds(60))
     return try ObjectStore(path: path, entities: [Account.self, Teller.self], options: options) { context in

@@ -34,6 +34,7 @@ package final class Workload {
   ) {
     self.configuration = configuration
     self.promise = promise
+    if image.paths.isEmpty { configuration.nonces?.forget() }
     edits = EditMaker(seed: seed)
     disk = SimulatedDisk(image: image, seed: edits.random.next())
     disk.startRecording()

@@ -23,9 +23,9 @@ do {
   case ("simulate", let count?, let seed?):
     try Soak.simulate(states: count, firstSeed: seed)
   case ("kill", let count?, let seed?):
-    try Soak.kill(times: count, program: arguments[0], seed: seed)
+    try Soak.split(kills: count) { try Soak.kill(times: $0, program: arguments[0], seed: seed, isEncrypted: $1) }
   case ("share", let count?, let seed?):
-    try Soak.share(kills: count, program: arguments[0], seed: seed)
+    try Soak.split(kills: count) { try Soak.share(kills: $0, program: arguments[0], seed: seed, isEncrypted: $1) }
   case (TransferTrial.role, _, let teller?) where arguments.count == 5:
     try TransferTrial.work(path: arguments[2], teller: Int(teller), seed: UInt64(arguments[4]) ?? 0)
   case ("write-until-killed", _, let seed?) where arguments.count == 4:

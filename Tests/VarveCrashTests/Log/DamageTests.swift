@@ -15,8 +15,8 @@ import VarveTesting
     var contents = Contents.empty
     var everWritten: Set<[UInt8]> = []
 
-    init(seed: UInt64) throws {
-      configuration = Configuration(seed: seed)
+    init(seed: UInt64, isEncrypted: Bool = false) throws {
+      configuration = Configuration(seed: seed, isEncrypted: isEncrypted)
       var maker = EditMaker(seed: 8)
       let store = try configuration.open(on: disk)
       try commit(maker.similarRecords(), to: store)
@@ -62,7 +62,8 @@ import VarveTesting
     func expectHonestSalvage(of damaged: SimulatedDisk) throws -> SalvageReport {
       let before = damaged.log
       let report = try KeyValueStore.salvage(
-        Configuration.storePath, to: "/saved", fileSystem: SimulatedProcess(on: damaged))
+        Configuration.storePath, to: "/saved", encryption: configuration.options.encryption,
+        fileSystem: SimulatedProcess(on: damaged))
       guard damaged.log.isSame(as: before) else { throw Violation("salvage changed the original") }
       let saved = try configuration.readOnly.open(on: damaged, path: "/saved")
       guard try !report.losses.isEmpty || Observation(of: saved).matches(contents) else {
