@@ -20,7 +20,7 @@ struct Opener {
   /// A shared store waits for its turn, and lets the lock go again.
   func open() throws -> Opened {
     guard settings.isShared, !settings.isReadOnly else { return try openAtOnce() }
-    let opened = try Turn.retry(until: .now + settings.lockTimeout) { () throws -> Opened? in
+    let opened = try TurnClock.retry(until: .now + settings.lockTimeout) { () throws -> Opened? in
       do { return try openAtOnce() } catch let error as VarveError where error.kind == .locked { return nil }
     }
     guard let opened else { throw place.timeoutError }

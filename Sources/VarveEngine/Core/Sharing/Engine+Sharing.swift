@@ -38,8 +38,11 @@ extension Engine {
 
   func startWatching() throws {
     guard settings.tuning.maintenance == .thread else { return }
-    // A read that follows next meets the same failure, and can throw it.
-    try sharing?.startWatching(place) { [self] in _ = try? follow() }
+    try sharing?.startWatching(place) { [self] in
+      // A read that follows next meets the same failure, and can throw it.
+      _ = try? follow()
+      return try? versions.publishedEnd
+    }
   }
 
   /// Whether a job that began on this generation still has a store to work for.
@@ -50,7 +53,8 @@ extension Engine {
     try refuseInForkedChild()
     let deadline = SuspendingClock.now + settings.lockTimeout
     try sharing.turn.enter(for: purpose) {
-      guard let file = try Turn.retry(until: deadline, { try tryTurn(sharing) }) else { throw place.timeoutError }
+      let file = try TurnClock.retry(until: deadline) { try tryTurn(sharing) }
+      guard let file else { throw place.timeoutError }
       return file
     }
   }

@@ -52,17 +52,22 @@ final class Sharing: @unchecked Sendable {
     set { lock.withLock { mismatch = newValue } }
   }
 
-  /// Starts a thread that calls `follow` whenever the file changes.
-  func startWatching(_ place: StorePlace, follow: @escaping @Sendable () -> Void) throws {
+  /// Starts a thread that calls `follow` whenever the file changes. That returns where the log ends.
+  func startWatching(_ place: StorePlace, follow: @escaping @Sendable () -> Int?) throws {
     try lock.withLock {
       guard alarm == nil, let own = place.fileSystem.makeAlarm() else { return }
       // It is never joined, since the store may be closed on that very thread.
       _ = try Worker { [self] in
+        var known: Int?
         while lock.withLock({ alarm === own }) {
-          own.arm(place.path)
-          follow()
-          own.wait(milliseconds: Self.pollMilliseconds)
-          follow()
+          var end = follow()
+          // In a stream of commits the alarm would ring at once, and ringing it slows the writer.
+          if end == known {
+            own.arm(place.path)
+            if follow() == known { own.wait(milliseconds: Self.pollMilliseconds) }
+            end = follow()
+          }
+          known = end
           sleepThread(microseconds: Self.restMicroseconds)
         }
       }

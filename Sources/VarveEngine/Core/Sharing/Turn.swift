@@ -19,10 +19,6 @@ final class Turn: @unchecked Sendable {
 
   /// So many writes may join one turn.
   private static var joinLimit: Int { 64 }
-  /// The system's lock has no queue, so a process that has written for this long without a break makes one.
-  private static var longestStreak: Duration { .milliseconds(8) }
-  /// A waiter tries again this often, so any longer break lets it in.
-  private static var retryMicroseconds: Int { 150 }
 
   private let path: String
   private let lock: OwnedLock = OwnedLock()
@@ -34,7 +30,7 @@ final class Turn: @unchecked Sendable {
   private var isFinishingOwed: Bool = false
   private var lockedFile: StoreFile?
   private var mode: Mode = .active
-  private var streak: (start: SuspendingClock.Instant, end: SuspendingClock.Instant)?
+  private var clock: TurnClock = TurnClock()
   /// Released when it is set, and acquired by readers, who then see every commit that came before the turn.
   private let caughtUp: Atomic<Bool> = Atomic(false)
 
@@ -84,7 +80,7 @@ final class Turn: @unchecked Sendable {
     guard holders.isEmpty else { return false }
     caughtUp.store(false, ordering: .sequentiallyConsistent)
     lockedFile.take()?.handle.unlock()
-    streak?.end = .now
+    clock.endTurn()
     changed.broadcast()
     return true
   }
@@ -103,40 +99,14 @@ final class Turn: @unchecked Sendable {
     }
   }
 
-  /// Tries `attempt` until it gives something. Nil if the time runs out.
-  static func retry<R>(until deadline: SuspendingClock.Instant, _ attempt: () throws -> R?) rethrows -> R? {
-    for count in 0... {
-      if let result = try attempt() { return result }
-      if SuspendingClock.now >= deadline { break }
-      // A holder that has taken this long is in one long write, and will make a long break after it.
-      sleepThread(microseconds: count < 1000 ? retryMicroseconds : 1000)
-    }
-    return nil
-  }
-
   private func begin(_ acquire: () throws -> StoreFile) throws {
     lock.assertHeld()
     isAcquiring = true
-    let last = streak
     lock.unlock()
-    var start = SuspendingClock.now
-    if let last, last.end.duration(to: start) < .microseconds(Self.retryMicroseconds) {
-      let length = last.start.duration(to: last.end)
-      if length < Self.longestStreak {
-        start = last.start
-      } else {
-        sleepThread(microseconds: min(2000, max(Self.retryMicroseconds + 50, Int(length / .microseconds(40)))))
-      }
-    }
-    let asked = SuspendingClock.now
-    let result = Result(catching: acquire)
-    // Time spent waiting is no part of a streak.
-    let now = SuspendingClock.now
-    if asked.duration(to: now) > .microseconds(Self.retryMicroseconds) { start = now }
+    let result = Result { try clock.beginTurn(acquire) }
     lock.lock()
     isAcquiring = false
     changed.broadcast()
-    lockedFile = try result.get()
-    (joinCount, streak) = (0, (start, now))
+    (lockedFile, joinCount) = (try result.get(), 0)
   }
 }

@@ -45,7 +45,9 @@ final class POSIXFile: File {
     close(descriptor)
   }
 
-  func size() throws(IOFailure) -> Int { Int(try status().st_size) }
+  /// Not by `fstat`: once a file's times have been asked for, Linux updates its inode at the next write, and the next
+  /// sync may have to write that too. Nothing uses the offset that this moves.
+  func size() throws(IOFailure) -> Int { Int(try check(lseek(descriptor, 0, SEEK_END))) }
 
   func hasName() throws(IOFailure) -> Bool { try status().st_nlink > 0 }
 
