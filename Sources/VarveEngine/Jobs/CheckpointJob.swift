@@ -15,9 +15,12 @@ final class CheckpointJob: Job {
     snapshot = try engine.setTreesAside()
   }
 
+  /// Whether a shared store has moved on to another generation, whose trees are not this job's.
+  var isOvertaken: Bool { engine.sharing != nil && !engine.isCurrent(snapshot.generation) }
+
   func step() throws -> Bool {
     let generation = snapshot.generation
-    if engine.sharing != nil, !engine.isCurrent(generation) {
+    if isOvertaken {
       cancel()
       return false
     }

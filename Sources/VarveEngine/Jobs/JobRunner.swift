@@ -126,6 +126,7 @@ final class JobRunner: @unchecked Sendable {
       stepJob()
       return true
     }
+    dropOvertakenCheckpoint()
     let snapshot = healthySnapshot
     if let snapshot, isCompactionDue(snapshot) {
       startCompaction(of: snapshot)
@@ -259,6 +260,7 @@ final class JobRunner: @unchecked Sendable {
       let freeBytes = checkpoints.log.file.handle.freeBytes(), freeBytes - FileHeader.blockBytes < wanted
     else { return }
     finishJob()
+    dropOvertakenCheckpoint()
     do {
       // A run must have every change up to the commit that it names, so the trees are set aside as for any checkpoint.
       unfinishedCheckpoint = try unfinishedCheckpoint ?? CheckpointJob(engine, pacer: pacer)
@@ -268,6 +270,11 @@ final class JobRunner: @unchecked Sendable {
     } catch {
       report(error)
     }
+  }
+
+  /// It can never be finished, and it keeps the room of a file that has been replaced.
+  private func dropOvertakenCheckpoint() {
+    if unfinishedCheckpoint?.isOvertaken == true { unfinishedCheckpoint = nil }
   }
 
   private func sync(_ generation: Generation) {

@@ -71,7 +71,7 @@ final class Rewrite {
     case .logging(let copier):
       let hasMore = try copier.step()
       end = copier.builder.log.frameEnd
-      if !hasMore, keepsForms || end <= firstTryLimit || snapshot.view.commitNumber == 0 {
+      if !hasMore, !mustStartAgain(at: end) {
         if snapshot.view.commitNumber > 0 { try copier.builder.writeFrame(isLast: true) }
         try output?.syncAndSeal()
         phase = .done
@@ -80,7 +80,7 @@ final class Rewrite {
     case .done:
       return false
     }
-    if !keepsForms, end > firstTryLimit, snapshot.view.commitNumber > 0 {
+    if mustStartAgain(at: end) {
       try file.resize(to: 0)
       // The cipher knows the frames of the first try.
       file.cipher = try settings.keyring.makeCipher { [place] in place.fileSystem.random() }
@@ -92,6 +92,10 @@ final class Rewrite {
       syncedEnd = end
     }
     return true
+  }
+
+  private func mustStartAgain(at end: Int) -> Bool {
+    !keepsForms && end > firstTryLimit && snapshot.view.commitNumber > 0
   }
 
   private func begin() {
