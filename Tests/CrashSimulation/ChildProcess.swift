@@ -76,6 +76,21 @@ package final class ChildProcess {
     return waitForStatus() == SIGKILL
   }
 
+  /// Waits until the child has stopped itself. Returns false if it has ended instead.
+  package func waitUntilStopped() -> Bool {
+    guard let id else { return false }
+    var status: Int32 = 0
+    while waitpid(id, &status, WUNTRACED) < 0 {
+      guard errno == EINTR else { return false }
+    }
+    if status & 0x7F != 0x7F { self.id = nil }
+    return self.id != nil
+  }
+
+  package func resume() {
+    if let id { _ = sendSignal(id, SIGCONT) }
+  }
+
   /// Ends the child's input and waits. Returns whether it exited with success.
   package func finish() -> Bool {
     if let input = input.take() { close(input) }

@@ -23,6 +23,10 @@ enum ChildRole: String {
   case runOutOfDescriptors = "run-out-of-descriptors"
   /// Has a forked child write to its store and close it, says how that went, and goes on holding the store.
   case fork
+  /// Stops itself in a shared store's turn, with part of a commit in the file, and says "saved" if it is let go on.
+  case stopInTurn = "stop-in-turn"
+  /// Writes and compacts a store in format 1, says "compacted" or the error's kind, and keeps it until its input ends.
+  case writeFormat1 = "write-format-1"
 
   func play(path: String) throws {
     switch self {
@@ -32,6 +36,8 @@ enum ChildRole: String {
     case .closeStandardDescriptors: try closeStandardDescriptors(path)
     case .runOutOfDescriptors: try runOutOfDescriptors(path)
     case .fork: try fork(path)
+    case .stopInTurn: try stopInTurn(path)
+    case .writeFormat1: try writeFormat1(path)
     }
   }
 
@@ -45,6 +51,34 @@ enum ChildRole: String {
       let store: KeyValueStore = try KeyValueStore(path: path)
       if self == .holdAndSpawn { try ChildProcess.spawn([CommandLine.arguments[0], ChildRole.wait.rawValue, path]) }
       wait(saying: "opened")
+      try store.close()
+    } catch let error as VarveError {
+      say("\(error.kind)")
+    }
+  }
+
+  private func stopInTurn(_ path: String) throws {
+    var options: KeyValueStore.Options = KeyValueStore.Options()
+    options.isShared = true
+    var maker: EditMaker = EditMaker(seed: 1)
+    let store: KeyValueStore = try KeyValueStore(path: path, options: options)
+    try store.write { transaction in
+      try transaction.put("long", maker.random.noise(options.tuning.frameBytes + 1))
+      try transaction.put("stopped", "")
+      raise(SIGSTOP)
+    }
+    say("saved")
+    try store.close()
+  }
+
+  private func writeFormat1(_ path: String) throws {
+    var options: KeyValueStore.Options = KeyValueStore.Options()
+    options.maximumFormat = 1
+    do {
+      let store: KeyValueStore = try KeyValueStore(path: path, options: options)
+      for round in 0..<3 { try store.put("exclusive", "\(round)") }
+      try store.compact()
+      wait(saying: "compacted")
       try store.close()
     } catch let error as VarveError {
       say("\(error.kind)")
