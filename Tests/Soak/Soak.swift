@@ -28,10 +28,12 @@ enum Soak {
       }
       var objects: ObjectWorkload = ObjectWorkload(seed: seed, isEncrypted: isEncrypted)
       if seed % 7 == 0 { try objects.run(saves: 20, fullFrom: seed % 3 == 0 ? nil : Int(seed % 29)) }
-      objectCount += objects.stateCount
+      var search: SearchWorkload = SearchWorkload(seed: seed)
+      if seed % 7 == 3 { try search.run(saves: 12, pointOdds: 1) }
+      objectCount += objects.stateCount + search.stateCount
       let reportsMade: Int = stateCount / reportStates
-      stateCount += explorer.stateCount + objects.stateCount
       if isEncrypted { encryptedCount += explorer.stateCount + objects.stateCount }
+      stateCount += explorer.stateCount + objects.stateCount + search.stateCount
       chainedCount += explorer.chainedCount
       guard stateCount >= states || stateCount / reportStates > reportsMade else { continue }
       say(
