@@ -33,7 +33,10 @@ final class SearchMatcher {
   private let list: WordList
   private let documents: DocumentTable?
   /// The weighted count of each clause in the row that was read last.
-  private var counts: [Double]
+  @exclusivity(unchecked) private var counts: [Double]
+  /// How often each clause occurs in one string.
+  @exclusivity(unchecked) private var occurrences: [Int]
+  private lazy var finder: ClauseFinder = ClauseFinder(clauses)
   private var knownKeys: KeyCondition?
   private var knownPostings: [PostingList]?
   private var knownStatistics: Statistics?
@@ -53,6 +56,7 @@ final class SearchMatcher {
     list = WordList(stemming: rule.stemming)
     documents = index.map(DocumentTable.init)
     counts = clauses.map { _ in 0 }
+    occurrences = clauses.map { _ in 0 }
   }
 
   /// Whether the index has been asked for the ids of the matches.
@@ -114,18 +118,19 @@ final class SearchMatcher {
     return idKey
   }
 
-  /// Sets `counts` for these clauses, and returns the row's number of words.
+  /// Sets `counts` for one clause or for all, and returns the row's number of words.
   private func read(_ row: Bytes, clauses positions: Range<Int>) throws -> Int {
     var length = 0
     for position in positions { counts[position] = 0 }
     try definition.forEachText(ofRow: row) { property, text in
       try list.read(text)
       length += list.words.count
-      for position in positions {
-        let clause = clauses[position]
-        counts[position] +=
-          rule.weights[property] * Double(list.words.indices.count { clause.occurs(at: $0, in: list) })
+      var found: [Int] = []
+      finder.forEachOccurrence(in: list, only: positions.count == 1 ? positions.first : nil) { clause, _ in
+        if occurrences[clause] == 0 { found.append(clause) }
+        occurrences[clause] += 1
       }
+      for clause in found { counts[clause] += rule.weights[property] * Double(exchange(&occurrences[clause], with: 0)) }
     }
     return length
   }

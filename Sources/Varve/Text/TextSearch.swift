@@ -27,10 +27,9 @@ public struct TextSearch: Hashable, Sendable {
     let list = WordList(stemming: stemming)
     guard (try? list.read(string)) != nil, let clauses = try? clauses(stemming: stemming) else { return [] }
     var spans: [Range<Int>] = []
-    for clause in clauses {
-      for first in list.words.indices where clause.occurs(at: first, in: list) {
-        spans.append(list.words[first].source.lowerBound..<list.words[first + clause.words.count - 1].source.upperBound)
-      }
+    ClauseFinder(clauses).forEachOccurrence(in: list) { clause, first in
+      let last = first + clauses[clause].words.count - 1
+      spans.append(list.words[first].source.lowerBound..<list.words[last].source.upperBound)
     }
     var ranges: [Range<String.Index>] = []
     var (index, offset) = (string.startIndex, 0)
@@ -88,18 +87,4 @@ struct SearchClause: Hashable {
   var endsInPrefix: Bool = false
   /// How often the search names the clause. Each time counts toward a score.
   var repeatCount: Int = 1
-
-  func occurs(at first: Int, in list: WordList) -> Bool {
-    guard first + words.count <= list.words.count else { return false }
-    for offset in words.indices {
-      var found = list[first + offset]
-      if endsInPrefix && offset == words.count - 1 {
-        found = found.slice(0..<min(found.count, words[offset].bytes.count))
-      }
-      guard found.count == words[offset].bytes.count, words[offset].bytes.withUnsafeBytes(found.hasSameBytes),
-        !words[offset].isJoinedToNext || list.words[first + offset].isJoinedToNext
-      else { return false }
-    }
-    return true
-  }
 }

@@ -94,6 +94,7 @@ import Testing
     refused(as: .invalid, saying: "Article", ".fullText") {
       try first.newContext().count(Article<Zero>.where(.search(.allWords("run"))))
     }
+    same(try first.storage.keyspaces().count { $0.name.hasPrefix("varve.index.") }, 0)
     try first.close()
     func count<Options: Numeral>(_: Options.Type, isReadOnly: Bool = false) throws -> [Int] {
       var options = ObjectStore.Options()
@@ -215,6 +216,29 @@ import Testing
     try context.delete(PlainArticle.all)
     try context.save()
     same(try indexBytes(of: context).map(\.key), [[SearchIndex.Prefix.totals]])
+  }
+
+  /// Its index holds the word folded, so a search of the files tells the index's copy from the row's.
+  @Test func deletedTextIsInNoFileAfterACompaction() throws {
+    let (folder, secret) = (try StoreFolder(), "Q7ZK1XW9VLP3RT5YBN8MC2DFG6HJS4AE")
+    var options = ObjectStore.Options()
+    options.storage.compresses = false
+    let store = try folder.open([PlainArticle.self], options: options)
+    func traces() throws -> [Bool] {
+      let parent = URL(filePath: store.storage.path).deletingLastPathComponent()
+      let files = try FileManager.default.contentsOfDirectory(at: parent, includingPropertiesForKeys: nil)
+        .map { try Data(contentsOf: $0) }
+      return [secret, secret.lowercased()].map { word in
+        files.contains { $0.range(of: Data(word.utf8.dropFirst(4))) != nil }
+      }
+    }
+    try store.write { try $0.insert(contentsOf: articles((0..<600).map { $0 == 300 ? secret : "common n\($0)" })) }
+    try store.compact()
+    same(try traces(), [true, true])
+    try store.write { try $0.delete(PlainArticle.self, id: 300) }
+    try store.compact()
+    same(try traces(), [false, false])
+    extendLifetime(folder)
   }
 
   @Test(arguments: [500, 4000]) func oneEditRewritesAFewPagesAtAnySize(count: Int) throws {

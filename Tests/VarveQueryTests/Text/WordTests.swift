@@ -67,6 +67,43 @@ private let wordBreakPath = "/usr/share/unicode/auxiliary/WordBreakTest.txt"
     }
   }
 
+  @Test func clausesAreFoundWhereverTheirWordsFollowOneAnother() throws {
+    var dice = Dice(state: 2)
+    func text(upTo count: Int) -> String {
+      (0..<dice.below(count)).map { _ in dice.pick(["a ", "a ", "ab ", "東", "東", "東", "京", " "]) }.joined()
+    }
+    let list = WordList(stemming: nil)
+    var foundCount = 0
+    for _ in 0..<1500 {
+      let (typed, written) = (text(upTo: 7), text(upTo: 30))
+      let clauses = try dice.pick([TextSearch.anyWord(typed), .phrase(typed), .asTyped(typed)]).clauses(stemming: nil)
+      try list.read(written)
+      var found = clauses.map { _ in [Int]() }
+      ClauseFinder(clauses).forEachOccurrence(in: list) { found[$0].append($1) }
+      let expected = clauses.map { clause in
+        (0..<max(0, list.words.count - clause.words.count + 1)).filter { first in
+          clause.words.enumerated().allSatisfy { offset, word in
+            let isPrefix = clause.endsInPrefix && offset == clause.words.count - 1
+            return list[first + offset].prefix(isPrefix ? word.bytes.count : .max).elementsEqual(word.bytes)
+              && (!word.isJoinedToNext || list.words[first + offset].isJoinedToNext)
+          }
+        }
+      }
+      same(found, expected, "\(typed) in \(written)")
+      foundCount += zip(clauses, found).count { $0.words.count > 2 && !$1.isEmpty }
+    }
+    #expect(foundCount > 30)
+  }
+
+  /// Comparing each word of the search with each of the text would take minutes.
+  @Test func aLongSearchOfALongTextIsAnswered() {
+    let run = String(repeating: "東", count: 15_000)
+    same(TextSearch.phrase(run).ranges(in: run + run).count, 1)
+    same(TextSearch.allWords(run + "京").ranges(in: run + run).count, 0)
+    let words = (0..<15_000).map { "w\($0)" }.joined(separator: " ")
+    same(TextSearch.anyWord(words).ranges(in: words).count, 15_000)
+  }
+
   @Test func rangesCoverWholeWordsOfTheOriginalText() {
     func marked(_ search: TextSearch, _ text: String, stemming: TextStemming? = nil) -> [String] {
       search.ranges(in: text, stemming: stemming).map { String(text[$0]) }
