@@ -11,18 +11,22 @@ extension Engine {
   /// every commit, so whichever of the two a power cut leaves has all that were acknowledged as durable. The new
   /// generation syncs the folder before it acknowledges one of its own.
   ///
-  /// `keyring` is set if the encryption changes, and is what the new file was made with.
-  func switchOver(to staged: StagedLog, copyingRestOf reader: CommitReader, limitBytes: Int, keyring: Keyring?) throws
-    -> Bool
-  {
+  /// `erases` is set if no other file may keep what the old one held. `keyring` is set if the encryption changes, and is
+  /// what the new file was made with.
+  func switchOver(
+    to staged: StagedLog, copyingRestOf reader: CommitReader, limitBytes: Int, erases: Bool, keyring: Keyring?
+  ) throws -> Bool {
     // Other processes cannot be paced, so a shared store copies all that is left.
     try inTurn(for: .upkeep) {
-      try switchInTurn(to: staged, reader: reader, limitBytes: sharing == nil ? limitBytes : .max, keyring: keyring)
+      try switchInTurn(
+        to: staged, reader: reader, limitBytes: sharing == nil ? limitBytes : .max, erases: erases, keyring: keyring)
     }
   }
 
-  private func switchInTurn(to staged: StagedLog, reader: CommitReader, limitBytes: Int, keyring: Keyring?) throws
-    -> Bool
+  private func switchInTurn(
+    to staged: StagedLog, reader: CommitReader, limitBytes: Int, erases: Bool, keyring: Keyring?
+  )
+    throws -> Bool
   {
     let session = try WriteSession.begin(on: self)
     let (old, new) = (session.generation, staged.generation)
@@ -37,7 +41,7 @@ extension Engine {
     try staged.syncAndSeal()
     try session.requireOwnFile()
     try new.syncer.prepare()
-    if keyring != nil { try removeCheckpointForGood() }
+    if erases { try removeCheckpointForGood() }
     try place.publish(new.file, replacing: true)
     if let keyring { settings.keyring.adopt(keyring) }
     session.install(staged.handOver())
@@ -45,9 +49,10 @@ extension Engine {
     return true
   }
 
-  /// No crash may leave the keys of a store that has been encrypted lying beside it in plain, or under its old key.
+  /// No crash may leave keys beside the store that have been erased from it, or that it now encrypts in another way.
+  /// A checkpoint that another process is writing goes too, since the switch overtakes it.
   private func removeCheckpointForGood() throws {
-    try place.checkpoint.removeAbandonedStaging()
+    try place.checkpoint.removeStaging()
     try place.checkpoint.remove()
     try place.syncDirectory()
   }

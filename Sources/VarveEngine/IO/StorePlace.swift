@@ -143,6 +143,9 @@ struct StorePlace: Sendable {
 
   func remove() throws { try remove(path) }
 
+  /// Whether or not its writer is alive.
+  func removeStaging() throws { try remove(stagingPath) }
+
   func openFolder() throws -> StoreFolder {
     let folder = splitPath(path).folder
     let handle = try attempt("open the folder", folder) { () throws(IOFailure) in try fileSystem.openDirectory(folder) }

@@ -26,6 +26,7 @@ final class Compaction: Job {
   private let size: IndexSize
   private let allowanceBytes: Int
   private let file: StoreFile
+  private let erases: Bool
   /// Set if it changes the store's encryption.
   private let keyring: Keyring?
   /// Set once the rewrite is done.
@@ -47,6 +48,7 @@ final class Compaction: Job {
     self.engine = engine
     self.pacer = pacer
     self.isRequested = isRequested
+    self.erases = erases
     self.keyring = keyring
     old = snapshot.generation
     size = snapshot.version.size
@@ -93,7 +95,8 @@ final class Compaction: Job {
     case .switching:
       guard let new else { return false }
       let limitBytes = 4 * engine.settings.tuning.frameBytes
-      let isDone = try engine.switchOver(to: new, copyingRestOf: reader, limitBytes: limitBytes, keyring: keyring)
+      let isDone = try engine.switchOver(
+        to: new, copyingRestOf: reader, limitBytes: limitBytes, erases: erases, keyring: keyring)
       phase = isDone ? .switched : .catchingUp
       if hasSwitched {
         fraction = 1
