@@ -102,7 +102,9 @@ extension KeyValueStore {
   /// A token is given out only for a commit that is on the disk.
   private func syncedSnapshot() throws -> RetainedSnapshot {
     let snapshot = try retainSnapshot()
-    if !snapshot.generation.syncer.isDurable(upTo: snapshot.version.position.end) { try sync() }
+    if snapshot.generation.syncer.isDurable(upTo: snapshot.version.position.end) { return snapshot }
+    if isShared, !engine.settings.isReadOnly { return try engine.retainSyncedBesideWriters() }
+    try sync()
     return snapshot
   }
 

@@ -45,6 +45,23 @@ extension Engine {
     }
   }
 
+  /// The latest state, once it is on the disk. A turn shows that its commits will not be withdrawn, and that no other
+  /// process's sync has lost them. A reader who can get none must still be served, and syncs the file as it is.
+  func retainSyncedBesideWriters() throws -> RetainedSnapshot {
+    do {
+      return try inTurn(for: .errand) {
+        let snapshot = try retainLatest()
+        try makeDurable(snapshot.generation)
+        return snapshot
+      }
+    } catch let error as VarveError where error.kind == .suspended || error.kind == .locked {
+      let snapshot = try retainLatest()
+      try snapshot.generation.syncer.prepare()
+      try snapshot.generation.syncer.syncFile()
+      return snapshot
+    }
+  }
+
   /// Whether a job that began on this generation still has a store to work for.
   func isCurrent(_ generation: Generation) -> Bool { (try? RetainedSnapshot(of: versions))?.generation === generation }
 
