@@ -1,8 +1,13 @@
 /// The figures of full-text search, beside SQLite's FTS5.
 extension Catalog {
-  static let search: Table = Table(
-    name: "search", title: "Full-text search",
-    metrics: searchMetrics("search-", lead: "") + searchMetrics("search-10x-", lead: "Ten times the text: "))
+  static let search: Table = Table(name: "search", title: "Full-text search", metrics: searchBesideFTS5 + searchMemory)
+
+  static let searchBesideFTS5: [Metric] =
+    searchMetrics("search-", lead: "") + searchMetrics("search-10x-", lead: "Ten times the text: ")
+
+  static let searchMemory: [Metric] = [
+    Metric(name: "search-10x-memory", title: "Ten times the text: Peak heap while building the index", unit: .bytes)
+  ].only(.varve)
 
   private static func searchMetrics(_ prefix: String, lead: String) -> [Metric] {
     [

@@ -4,7 +4,8 @@ enum Catalog {
 
   /// What is measured when nothing is named.
   static let standard: [Table] = [
-    bytes, objects, application, search, moreBytes, shapes, moreObjects, moreApplication, upkeep, processes, large,
+    bytes, objects, application, search, moreBytes, shapes, moreObjects, moreApplication, upkeep, processes,
+    history, large,
   ]
 
   /// Names that stand for several tables.
@@ -22,7 +23,9 @@ enum Catalog {
       }
     ] + objectWorkloads + [
       Workload(name: "shapes", metrics: shapes.metrics, body: measureShapes),
-      Workload(name: "processes", metrics: processes.metrics, body: measureProcesses),
+      Workload(name: "processes", metrics: writingProcesses, body: measureProcesses),
+      Workload(name: "history", metrics: historyWrites, body: measureHistoryWrites),
+      Workload(name: "past", metrics: pastReads, body: measurePastReads),
       Workload(name: "scan-plain", metrics: plainScan, body: measurePlainScan),
       Workload(name: "overwrites", metrics: overwrites, body: measureOverwrites),
       Workload(name: "over-4gib", metrics: overFourGiB, runsOnce: true, body: measureOverFourGiB),
@@ -35,10 +38,13 @@ enum Catalog {
       Workload(name: "objects", metrics: objects.metrics + moreObjects.metrics, body: measureObjects),
       Workload(name: "scaling", metrics: queryScaling, body: measureScaling),
       Workload(name: "application", metrics: application.metrics + spellings + queryMemory, body: measureApplication),
-      Workload(name: "search", metrics: search.metrics, body: measureSearch),
+      Workload(name: "search", metrics: searchBesideFTS5, body: measureSearch),
       Workload(name: "app-debug", metrics: debugImport, needsDebugBuild: true, body: measureDebugImport),
       Workload(name: "footprint", metrics: footprint, body: measureFootprint),
+      Workload(name: "search-memory", metrics: searchMemory, runsOnce: true, body: measureSearchMemory),
+      Workload(name: "waking", metrics: waking, body: measureWaking),
       // Other workloads start these.
+      Workload(name: "waking-writer", metrics: [], body: writeStamps),
       Workload(name: "footprint-writer", metrics: [], body: writeObjectsAndDie),
       Workload(name: "footprint-reader", metrics: [], body: readForFootprint),
       Workload(name: "app-reader", metrics: [], body: readForQueryMemory),
@@ -164,13 +170,6 @@ enum Catalog {
   private static func named(_ names: String...) -> [Metric] {
     (bytes.metrics + moreBytes.metrics + upkeepOfLoadedStore).filter { names.contains($0.name) }
   }
-
-  private static let processes: Table = Table(
-    name: "processes", title: "A store that processes share",
-    metrics: [
-      Metric(name: "one-process", title: "One writing process, a durable commit", required: 1),
-      Metric(name: "four-processes", title: "Four writing processes, a durable commit", required: 1),
-    ].only(.varve, .sqlite))
 
   private static let large: Table = Table(name: "large", title: "Large stores", metrics: overFourGiB + heapCap)
 

@@ -70,6 +70,25 @@ struct Bound: Sendable {
       title: "Rate of the import in a debug build / in release", figure: "app-import", divisor: "app-import-debug",
       target: "≥ 0.4", allowed: 0.4...Double.infinity),
     Bound(
+      title: "From a save to another process's live query, p99", figure: "wake-p99", target: "≤ 5 ms",
+      allowed: 0...0.005),
+    Bound(
+      title: "A buffered commit: history turned off / never on", figure: "history-off-buffered",
+      divisor: "history-never-buffered", target: "near 1"),
+    Bound(
+      title: "Its size: history turned off / never on", figure: "history-off-bytes", divisor: "history-never-bytes",
+      target: "≤ 1", allowed: 0...1),
+    Bound(
+      title: "A get in the past: a million keys / ten thousand", figure: "past-large", divisor: "past-small",
+      target: "near 1"),
+    Bound(
+      title: "A get in the past: 10,000 changes / 1,000", figure: "past-longer", divisor: "past-large",
+      target: "near 10"),
+    Bound(
+      title: "Saving one searchable object: ten times the text / once", figure: "search-10x-edit",
+      divisor: "search-edit",
+      target: "near 1"),
+    Bound(
       title: "Load, a put: ten million keys / one", figure: "10m-load", divisor: "load", target: "≤ 1.3",
       allowed: 0...1.3),
     Bound(

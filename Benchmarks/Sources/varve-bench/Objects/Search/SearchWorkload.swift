@@ -1,19 +1,37 @@
 import Foundation
 
 func measureSearch(_ run: Run) throws {
+  let texts = try packageTexts(for: run)
+  for (copies, prefix) in [(1, "search-"), (10, "search-10x-")] {
+    let run = run.prefixed(prefix)
+    guard run.wants("top10", "typed", "letter", "build", "size", "edit") else { continue }
+    try measure(run.engine == .varve ? VarveSearcher.self : SQLiteSearcher.self, run, papers(texts, copies: copies))
+  }
+}
+
+/// It has a process of its own, since it changes how `malloc` works.
+func measureSearchMemory(_ run: Run) throws {
+  let (folder, texts) = (try run.makeFolder("papers"), try packageTexts(for: run))
+  try VarveSearcher.store(papers(texts, copies: 10), in: folder)
+  var searcher: VarveSearcher?
+  run.record(
+    "search-10x-memory", try Host.peakHeapGrowth { searcher = try VarveSearcher(folder: folder, buildsIndex: true) })
+  try verify(searcher?.topTen("v9", isTyped: false) ?? [], of: "v9")
+  try searcher?.close()
+}
+
+private func packageTexts(for run: Run) throws -> [(name: String, summary: String)] {
   // The two engines differ in whether these marks end a word, so they are taken out.
   func plain(_ text: String) -> String {
     String(decoding: text.utf8.map { "'.,:;_".utf8.contains($0) ? 0x20 : $0 }, as: UTF8.self)
   }
-  let texts = try Archive(for: run).packages.map { (plain($0.id), plain($0.summary)) }
-  for (copies, prefix) in [(1, "search-"), (10, "search-10x-")] {
-    let run = run.prefixed(prefix)
-    guard run.wants("top10", "typed", "letter", "build", "size", "edit") else { continue }
-    let papers = (0..<copies * texts.count).map { id in
-      let (copy, (name, summary)) = (id / texts.count, texts[id % texts.count])
-      return PlainPaper(id: id, name: copy == 0 ? name : "\(name) v\(copy)", summary: summary)
-    }
-    try measure(run.engine == .varve ? VarveSearcher.self : SQLiteSearcher.self, run, papers)
+  return try Archive(for: run).packages.map { (plain($0.id), plain($0.summary)) }
+}
+
+private func papers(_ texts: [(name: String, summary: String)], copies: Int) -> [PlainPaper] {
+  (0..<copies * texts.count).map { id in
+    let (copy, (name, summary)) = (id / texts.count, texts[id % texts.count])
+    return PlainPaper(id: id, name: copy == 0 ? name : "\(name) v\(copy)", summary: summary)
   }
 }
 
