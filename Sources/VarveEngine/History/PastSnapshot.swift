@@ -40,7 +40,7 @@ package final class PastSnapshot: @unchecked Sendable {
           guard let target, let slot = target.slot, target.restoredKeys.insert(Array(key)).inserted else { return }
           key.withUnsafeBytes { key in
             (old ?? []).withUnsafeBytes {
-              Record(old == nil ? .delete : .put, slot: slot, key: Bytes(key), value: Bytes($0)).encode(onto: &records)
+              append(Record(old == nil ? .delete : .put, slot: slot, key: Bytes(key), value: Bytes($0)))
             }
           }
         }
@@ -67,13 +67,19 @@ package final class PastSnapshot: @unchecked Sendable {
     let present = index.view.slot(of: keyspace)
     if existed, let present { return Target(slot: present) }
     let slot = present ?? index.view.vacantSlot
-    if present != nil { Record(.dropKeyspace, slot: slot).encode(onto: &records) }
+    if present != nil { append(Record(.dropKeyspace, slot: slot)) }
     if existed || (present != nil && keepsIfLater) {
-      keyspace.name.withStoredBytes { Record(.createKeyspace, slot: slot, key: Bytes($0)).encode(onto: &records) }
+      keyspace.name.withStoredBytes { append(Record(.createKeyspace, slot: slot, key: Bytes($0))) }
     }
     try applyRecords()
     if !existed { rebuiltKeyspaces.insert(keyspace.name) }
     return Target(slot: existed ? slot : nil)
+  }
+
+  /// The index expects the spacing of the store's own file, where encryption leaves a gap after each record.
+  private func append(_ record: Record) {
+    record.encode(onto: &records)
+    records.append(zeros: view.file.recordGap)
   }
 
   private func applyRecords() throws {
