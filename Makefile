@@ -103,6 +103,22 @@ peers: linux
 	  { echo "$(PEERS) has no include/rocksdb/c.h. Benchmarks/README.md says how to fill a prefix." >&2; exit 2; }
 	@bash .ci/install-packages liblmdb-dev libsqlite3-dev libleveldb-dev librocksdb-dev unicode-data
 
+# These start an S3 server on the loopback, which micromamba installs from conda-forge.
+.PHONY: test-s3 soak-replication bench-replication
+WITH_S3 = bash Tests/Scripts/with-minio
+SEEDS ?= 200
+
+test-s3:
+	$(WITH_S3) $(MAKE) test ARGS="--filter VarveReplicationTests $(ARGS)"
+
+soak-replication:
+	VARVE_SEEDS=$(SEEDS) $(WITH_S3) $(MAKE) test-release ARGS="--filter VarveReplicationTests $(ARGS)"
+
+bench-replication: linux lz4
+	@bash .ci/install-packages libcurl4-openssl-dev curl
+	@$(BUILD_BENCHMARKS) -c release --product replica-bench >&2
+	@$(WITH_S3) Benchmarks/.build/release/replica-bench $(ARGS)
+
 # What stands in for an Apple machine. docs/apple.md says what each shows.
 .PHONY: check-apple test-arm64 arm64-tools
 

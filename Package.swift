@@ -7,6 +7,7 @@ let engine: [Target.Dependency] = ["VarveEngine", "VarveBase"]
 let objects: [Target.Dependency] = engine + ["VarveCoding", "Varve"]
 let testing: [Target.Dependency] = objects + ["VarveTesting"]
 let simulation: [Target.Dependency] = testing + ["VarveEncryption", "CrashSimulation"]
+let replication: [Target.Dependency] = ["VarveReplication"]
 
 #if canImport(Darwin)
   let isAppleHost: Bool = true
@@ -38,6 +39,8 @@ let package = Package(
     .library(name: "VarveEngine", targets: ["VarveEngine", "VarveBase"]),
     .library(name: "VarveTesting", targets: ["VarveTesting", "Varve", "VarveCoding", "VarveEngine", "VarveBase"]),
     .library(name: "VarveEncryption", targets: ["VarveEncryption", "VarveEngine", "VarveBase"]),
+    .library(
+      name: "VarveReplication", targets: ["VarveReplication", "Varve", "VarveCoding", "VarveEngine", "VarveBase"]),
     .executable(name: "varvectl", targets: ["varvectl"]),
   ],
   targets: [
@@ -51,7 +54,9 @@ let package = Package(
     .target(name: "VarveCoding", dependencies: ["VarveBase"]),
     .target(name: "Varve", dependencies: engine + ["VarveCoding"]),
     .target(name: "VarveTesting", dependencies: objects),
-    .executableTarget(name: "varvectl", dependencies: objects + ["VarveEncryption"]),
+    .target(name: "CVarveHTTP", linkerSettings: [.linkedLibrary("curl", .when(platforms: [.linux, .macOS]))]),
+    .target(name: "VarveReplication", dependencies: objects + ["CVarveHTTP"]),
+    .executableTarget(name: "varvectl", dependencies: objects + replication + ["VarveEncryption"]),
     .executableTarget(name: "todo", dependencies: objects),
     .testTarget(
       name: "VarveToolTests", dependencies: objects + ["VarveEncryption", "varvectl", "todo"], exclude: ["Golden"]),
@@ -65,6 +70,7 @@ let package = Package(
     .target(name: "Fuzzers", dependencies: simulation + ["CVarve"], path: "Tests/Fuzzers"),
     .executableTarget(name: "varve-soak", dependencies: simulation, path: "Tests/Soak"),
     .testTarget(name: "VarveCrashTests", dependencies: simulation + ["Fuzzers", "varve-soak"]),
+    .testTarget(name: "VarveReplicationTests", dependencies: simulation + replication + ["varvectl"]),
   ],
   swiftLanguageModes: [.v6]
 )

@@ -19,3 +19,9 @@ let package = Package(
   ],
   swiftLanguageModes: [.v6]
 )
+
+// A program of its own, so that the others' memory and start-up do not include libcurl's.
+if hasObjects {
+  package.targets.append(
+    .executableTarget(name: "replica-bench", dependencies: [.product(name: "VarveReplication", package: "Varve")]))
+}

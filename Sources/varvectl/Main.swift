@@ -10,10 +10,11 @@ import VarveEngine
 enum Main {
   static let version: String = "0.1.0"
 
-  static let commands: [Command] = [
-    .info, .export, .import, .remove, .get, .put, .delete, .scan, .dump, .load, .log, .diff, .verify, .compact,
-    .backup, .salvage, .encrypt, .decrypt,
-  ].map { (command: Command) in command.takingSecret }
+  static let commands: [Command] =
+    [
+      .info, .export, .import, .remove, .get, .put, .delete, .scan, .dump, .load, .log, .diff, .verify, .compact,
+      .backup, .salvage, .encrypt, .decrypt,
+    ].map { (command: Command) in command.takingSecret } + [.replicate, .restore]
 
   static func main() {
     // A closed pipe then shows as EPIPE, and the command ends in good order.

@@ -34,7 +34,7 @@ struct Failure: Error {
     }
     switch (error as? VarveError)?.kind {
     case .corrupt?, .notAStore?, .newerFormat?, .schemaMismatch?: status = .damaged
-    case .invalid?, .tooLarge?, .duplicate?, .brokenReference?: status = .refused
+    case .invalid?, .tooLarge?, .duplicate?, .brokenReference?, .fenced?: status = .refused
     case .locked?: status = .locked
     case .keyRequired?, .wrongKey?: status = .key
     default: status = .system
