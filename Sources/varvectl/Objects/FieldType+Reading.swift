@@ -11,6 +11,8 @@ extension FieldType {
     if case .optional = self { true } else { false }
   }
 
+  var hasFraction: Bool { [.float, .double, .decimal].contains(bare) }
+
   /// The stored form of an input, which must mean exactly one value of this type. `name` is for messages.
   func read(_ input: InputValue, as name: String) throws -> StoredValue {
     func mismatch(_ wanted: String) -> Failure { refusal("\(name) needs \(wanted), and has \(input.summary)") }

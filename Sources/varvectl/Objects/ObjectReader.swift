@@ -20,13 +20,9 @@ struct ObjectReader {
     var quotesEverything: Bool
     /// Whether each separator has a space after it, which is then no part of the cell.
     var isSpaced: Bool
+    /// The fields of numbers in which a point could part thousands. Locales with a decimal comma separate by semicolons.
+    var doubtfulFields: Set<String>
     var ending: [UInt8]
-  }
-
-  private enum Format {
-    case jsonLines
-    case jsonArray(ArraySlice<InputValue>)
-    case csv(Header)
   }
 
   /// How far down a file the field names may be.
@@ -35,7 +31,12 @@ struct ObjectReader {
   private var reader: LineReader
   private var unread: ArraySlice<Line> = []
   private var lineCount: Int = 0
-  private var format: Format = .jsonLines
+  /// Nil for JSON.
+  private var header: Header?
+  private var restOfLine: ArraySlice<UInt8> = []
+  private var restLineNumber: Int = 0
+  private var objectCount: Int = 0
+  private var isInArray: Bool = false
   /// Where the latest object or error is, such as "line 3".
   private(set) var place: String = "line 1"
 
@@ -53,28 +54,13 @@ struct ObjectReader {
     guard !first.bytes.starts(with: [0x50, 0x4B, 3, 4]) else {
       throw refusal("it is a workbook. Save it as \"CSV UTF-8\"")
     }
-    switch first.firstMark {
-    case UInt8(ascii: "{"): format = .jsonLines
-    case UInt8(ascii: "["): format = .jsonArray(try readArray()[...])
-    default: format = .csv(try readHeader(of: entity))
+    if first.firstMark != UInt8(ascii: "{"), first.firstMark != UInt8(ascii: "[") {
+      header = try readHeader(of: entity)
     }
   }
 
   /// The next object's members, or nil at the end.
-  mutating func next() throws -> [String: InputValue]? {
-    var value: InputValue?
-    switch format {
-    case .csv(let header): return try nextRecord(under: header)
-    case .jsonLines: value = try nextJSON()
-    case .jsonArray(var rest):
-      place = "object \(rest.startIndex + 1)"
-      value = rest.popFirst()
-      format = .jsonArray(rest)
-    }
-    guard let value else { return nil }
-    guard case .object(let members) = value else { throw refusal("expected an object, and found \(value.summary)") }
-    return members
-  }
+  mutating func next() throws -> [String: InputValue]? { try header.map { try nextRecord(under: $0) } ?? nextJSON() }
 
   private mutating func nextLine() throws -> Line? {
     if let line = unread.popFirst() { return line }
@@ -94,31 +80,65 @@ struct ObjectReader {
 
   // MARK: JSON
 
-  private mutating func nextJSON() throws -> InputValue? {
-    guard let line = try nextFilledLine() else { return nil }
-    var json = Array(line.content)
-    // An object as jq prints it has its braces on lines of their own.
-    while line.content.text.trimmed == "{", let next = try nextLine() {
-      json += [0x0A] + next.bytes
-      if next.bytes.first == UInt8(ascii: "}") { break }
+  /// Foundation parses each object. They are cut apart here, so that an array streams and an error has its line.
+  private mutating func nextJSON() throws -> [String: InputValue]? {
+    while true {
+      restOfLine = restOfLine.drop { $0 <= 0x20 }
+      place = "line \(restLineNumber)"
+      switch restOfLine.first.map(Unicode.Scalar.init) {
+      case nil:
+        guard let line = try nextFilledLine() else {
+          if isInArray { throw refusal("the array has no closing ']', so the file was cut short") }
+          return nil
+        }
+        (restOfLine, restLineNumber) = (line.content, line.number)
+        continue
+      case "{"?:
+        objectCount += 1
+        if isInArray { place += ", object \(objectCount)" }
+        return try Self.parse(takeObject())
+      case "["? where !isInArray, "]"? where isInArray: isInArray.toggle()
+      case ","? where isInArray: break
+      default: throw refusal("expected an object, and found \(InputValue.text(restOfLine.text).summary)")
+      }
+      restOfLine.removeFirst()
     }
-    return try Self.parse(json)
   }
 
-  private mutating func readArray() throws -> [InputValue] {
-    var json: [UInt8] = []
-    while let line = try nextLine() { json += line.content + [0x0A] }
-    place = "the array from " + place
-    guard case .array(let elements) = try Self.parse(json) else { return [] }
-    return elements
+  /// The bytes up to the brace that closes the one at the start of `restOfLine`.
+  private mutating func takeObject() throws -> [UInt8] {
+    var (json, depth): ([UInt8], Int) = ([], 0)
+    var (isInString, isEscaped) = (false, false)
+    while true {
+      for index in restOfLine.indices {
+        switch Unicode.Scalar(restOfLine[index]) {
+        case _ where isEscaped: isEscaped = false
+        case "\\": isEscaped = true
+        case "\"": isInString.toggle()
+        case "{" where !isInString: depth += 1
+        case "}" where !isInString: depth -= 1
+        default: break
+        }
+        guard depth == 0 else { continue }
+        defer { restOfLine = restOfLine[(index + 1)...] }
+        return json + restOfLine[...index]
+      }
+      json += restOfLine + [0x0A]
+      guard !isInString, let line = try nextLine() else {
+        throw refusal("the object that starts here is not closed. A quote or a brace is missing, or the file was cut")
+      }
+      (restOfLine, restLineNumber) = (line.bytes[...], line.number)
+    }
   }
 
-  private static func parse(_ json: [UInt8]) throws -> InputValue {
-    if let value = InputValue(json: json) { return value }
+  private static func parse(_ json: [UInt8]) throws -> [String: InputValue] {
+    if case .object(let members)? = InputValue(json: json) { return members }
     guard String(validating: json, as: UTF8.self) != nil else {
       throw refusal("it is not UTF-8. Save the file as that")
     }
-    throw refusal("it is not valid JSON, or was cut short. 'jq . FILE' says where")
+    throw refusal(
+      "the object that starts here is not valid JSON. Look for a missing comma, a comment, or text or NaN that is not "
+        + "in double quotes")
   }
 
   // MARK: CSV
@@ -159,6 +179,7 @@ struct ObjectReader {
     return Header(
       separator: separator, fields: cells.map(field), quotesEverything: cells.allSatisfy(\.isQuoted),
       isSpaced: named.count > 1 && named.dropFirst().allSatisfy { $0.text.hasPrefix(" ") },
+      doubtfulFields: separator == UInt8(ascii: ";") ? Set(entity.fields.filter(\.type.hasFraction).map(\.name)) : [],
       ending: line.ending)
   }
 
@@ -183,6 +204,12 @@ struct ObjectReader {
           if cell.text.trimmed.isEmpty { continue }
           throw refusal(
             "cell \(column + 1) is under no field name. If a text holds the separator, put it in double quotes")
+        }
+        if header.doubtfulFields.contains(field), cell.text.trimmed.wholeMatch(of: /[+-]?[1-9]\d{0,2}\.\d{3}/) != nil {
+          let text = cell.text.trimmed
+          throw refusal(
+            "\(field) has '\(text)', whose point could part thousands. Write \(text.replacing(".", with: "")) or \(text)0"
+          )
         }
         let isBlank = cell.text.isEmpty && (!cell.isQuoted || header.quotesEverything)
         members[field] = isBlank ? .blank : .text(CSV.text(ofCell: cell.text))

@@ -60,6 +60,8 @@ import Varve
       #""id","name","note","price","isSold","added"\#n"1","é, ""b""\#nc","","12.5","true","2024-03-01"\#n"2","x","y","1200","false","2024-03-01 10:30:00""#,
       #"{\#n  "id": 1, "name": "é, \"b\"\nc", "note": null,\#n  "price": 12.5, "isSold": true, "added": "2024-03-01"\#n}\#n\#n"#
         + #"{"id":"2","name":"x","note":"y","price":"1200","isSold":false,"added":"2024-03-01T10:30:00.000Z"}"#,
+      #"[ { "id": 1, "name": "é, \"b\"\nc", "note": null,\#n  "price": 12.5, "isSold": true, "added": "2024-03-01"\#n }, "#
+        + #"{"id":2,"name":"x","note":"y","price":1200,"isSold":false,"added":"2024-03-01T10:30:00Z"}\#n]\#n"#,
     ].map { Data($0.utf8) }
     files += try [windows, "\u{FEFF}" + windows].map { try #require($0.data(using: .utf16LittleEndian)) }
     var expected = (1...3).map(Product.sample)
@@ -75,6 +77,13 @@ import Varve
       #expect(
         try outcome.status == 0 && sandbox.products(in: "s\(number)") == expected, "file \(number): \(outcome.error)")
     }
+  }
+
+  @Test func bracesQuotesAndBackslashesInTextDoNotEndAnObject() throws {
+    try sandbox.makeShop(ids: 1...2)
+    try sandbox.write(#"[{"id":1,"name":"}\"]{\\"},{"id":2,"name":"{"}]"#.utf8, to: "file")
+    try sandbox.succeed("varvectl import s Product file")
+    #expect(try sandbox.products().map(\.name) == [#"}"]{\"#, "{"])
   }
 
   @Test func aBadFileIsRefusedWithItsLineAndChangesNothing() throws {
@@ -97,14 +106,21 @@ import Varve
       ("id,name,Name\n", "line 1: two columns"), ("1,a\n2,b", "line 1: it is neither JSON nor CSV"),
       ("\n", "line 1: it is empty"),
       (json + #"{"id":2,"name":5}"#, "line 3: name needs a string"),
-      (json + #"{"id":2,"#, "line 3: it is not valid JSON"),
+      (json + #"{"id":2,"#, "line 3: the object that starts here is not closed"),
+      (json + #"{"id":2,"name":"a}\#n{"id":3}"#, "line 3: the object that starts here is not closed"),
+      (
+        #"[{"id":1},\#n{\#n"id":2,\#n"weight":NaN}]"#, "line 2, object 2: the object that starts here is not valid JSON"
+      ),
+      (#"[{\#n"id":1},\#n{"id":2}"#, "line 3: the array has no closing ']'"),
+      (#"[{\#n"id":1}, 7]"#, "line 2: expected an object, and found '7]'"),
+      ("id;price\n1;2,5\n2;1.234", "line 3: price has '1.234', whose point could part thousands. Write 1234 or 1.2340"),
       (json + #"{"name":"a"}"#, "line 3: id is missing"), (json + "7", "line 3: expected an object"),
       (json + #"{"id":2,"color":"blue"}"#, "line 3: color needs one of"),
       (json + #"{"id":2,"added":1700000000}"#, "line 3: added needs a date"),
       (json + #"{"id":2,"size":{"unit":"m"}}"#, "line 3: size.width is missing"),
       (json + #"{"id":2,"offer":{"loan":{}}}"#, "line 3: offer needs one case"),
       (json + #"{"id":2,"similar":[1,99]}"#, "line 3: The similar of Product 2 refers to Product 99"),
-      (#"[{"id":1,"name":"good"},{"id":2,"isSold":"perhaps"}]"#, "object 2: isSold needs true or false"),
+      (#"[{"id":1,"name":"good"},{"id":2,"isSold":"perhaps"}]"#, "line 1, object 2: isSold needs true or false"),
     ] {
       try sandbox.write(file.utf8, to: "file")
       try sandbox.refuse("varvectl import s Product file", 3, "file, " + message)
