@@ -7,21 +7,29 @@ PEERS ?=
 
 IS_LINUX := $(filter Linux,$(shell uname))
 
-.PHONY: build test test-release test-own-lz4 demo install uninstall bench bench-debug bench-lz4 lint format
-.PHONY: api-baseline golden clean lz4 linux peers
+.PHONY: build test test-release test-own-lz4 test-bench demo install uninstall bench bench-debug bench-lz4 lint format
+.PHONY: api-baseline docs golden clean lz4 libraries linux peers
 
-build: lz4
+build: libraries
 	swift build $(SWIFT_FLAGS)
 
-test: lz4
+test: libraries
 	swift test $(SWIFT_FLAGS) $(ARGS)
 
-test-release: lz4
+test-release: libraries
 	swift test -c release -Xswiftc -enable-testing $(SWIFT_FLAGS) $(ARGS)
 
-# The same on the LZ4 codec that Apple's platforms use.
-test-own-lz4:
-	VARVE_LZ4=own swift test -c release -Xswiftc -enable-testing --scratch-path .build/own-lz4 $(SWIFT_FLAGS) $(ARGS)
+# The same on the LZ4 codec that Apple's platforms use. Testing is enabled by our flag alone, so that 'swift build' with
+# OWN_LZ4 runs the very same commands, and can reuse their products.
+OWN_LZ4 = -Xswiftc -enable-testing --scratch-path .build/own-lz4
+test-own-lz4: libraries
+	VARVE_LZ4=own swift test -c release --disable-testable-imports $(OWN_LZ4) $(SWIFT_FLAGS) $(ARGS)
+
+# Shows that the benchmarks build and run, on the libraries that test-own-lz4 has built. Its times mean nothing.
+test-bench: libraries peers
+	VARVE_LZ4=own $(BUILD_BENCHMARKS) -c release $(OWN_LZ4)
+	.build/own-lz4/release/varve-bench all --tiny --json .build/tiny.json --svg .build/tiny.svg
+	$(WITH_S3) .build/own-lz4/release/replica-bench --tiny
 
 demo: lz4
 	swift build $(SWIFT_FLAGS) --product todo
@@ -33,7 +41,7 @@ demo: lz4
 	printf '\nEach command was a new launch on one file. Try it yourself: swift run todo add Read the manual\n'
 
 # On Linux the Swift runtime is linked in, so the tool keeps working when the toolchain moves. macOS has its own.
-install: lz4
+install: libraries
 	swift build -c release $(if $(IS_LINUX),--static-swift-stdlib) --product varvectl $(SWIFT_FLAGS)
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -s "$$(swift build -c release $(SWIFT_FLAGS) --show-bin-path)/varvectl" "$(DESTDIR)$(PREFIX)/bin/varvectl"
@@ -50,12 +58,12 @@ PEER_FLAGS = -Xcc -I$(PEER_ROOT)/include -Xswiftc -L$(PEER_ROOT)/lib -Xlinker -r
 BUILD_BENCHMARKS = $(if $(PEERS),PKG_CONFIG_PATH=$(PEER_ROOT)/lib/pkgconfig) \
   swift build --package-path Benchmarks --disable-build-manifest-caching $(SWIFT_FLAGS) $(if $(PEERS),$(PEER_FLAGS))
 
-bench: lz4 peers
+bench: libraries peers
 	@$(BUILD_BENCHMARKS) -c release >&2
 	@Benchmarks/.build/release/varve-bench $(ARGS)
 
 # An import in a debug build, against the same in a release build.
-bench-debug: lz4 peers
+bench-debug: libraries peers
 	@$(BUILD_BENCHMARKS) -c release >&2
 	@$(BUILD_BENCHMARKS) >&2
 	@Benchmarks/.build/release/varve-bench app-import app-import-debug --engines varve \
@@ -78,13 +86,18 @@ lint:
 format:
 	swift format --in-place --parallel --recursive $(SWIFT_CODE)
 
-# Accepts the present public API as the one that later changes must not break.
+# Records the present public API as one that later changes must not break.
 api-baseline: build
-	bash .ci/check-api --accept
+	@test -n "$(NAME)" || { echo "Name the new baseline: make api-baseline NAME=release-3" >&2; exit 2; }
+	bash .ci/check-api --accept "$(NAME)"
+
+docs: linux build
+	@bash .ci/install-packages jq
+	bash .ci/build-docs
 
 # Writes a new folder of golden stores. See Tests/VarveToolTests/Golden/README.md.
-golden: lz4
-	@test -n "$(NAME)" || { echo "Name the new folder: make golden NAME=format-2" >&2; exit 2; }
+golden: libraries
+	@test -n "$(NAME)" || { echo "Name the new folder: make golden NAME=format-3" >&2; exit 2; }
 	VARVE_NEW_GOLDEN="$(NAME)" swift test $(SWIFT_FLAGS) --filter todaysWriterMakesTheSameKeysAndValues
 
 clean:
@@ -95,13 +108,17 @@ lz4:
 	@test -z "$(IS_LINUX)" || pkg-config --exists liblz4 2>/dev/null || test -f /usr/include/lz4.h || \
 	  bash .ci/install-packages liblz4-dev
 
+# What encryption and replication need besides, and so the tool and the tests. Apple's systems have their own.
+libraries:
+	@test -z "$(IS_LINUX)" || bash .ci/install-packages liblz4-dev libssl-dev libcurl4-openssl-dev libxml2-dev
+
 linux:
 	@test -n "$(IS_LINUX)" || { echo "That target needs Linux. On a Mac, try: make test" >&2; exit 2; }
 
 peers: linux
 	@test -z "$(PEERS)" || test -f "$(PEERS)/include/rocksdb/c.h" || \
 	  { echo "$(PEERS) has no include/rocksdb/c.h. Benchmarks/README.md says how to fill a prefix." >&2; exit 2; }
-	@bash .ci/install-packages liblmdb-dev libsqlite3-dev libleveldb-dev librocksdb-dev unicode-data
+	@bash .ci/install-packages liblmdb-dev libsqlite3-dev libleveldb-dev librocksdb-dev libsqlcipher0 unicode-data curl
 
 # These start an S3 server on the loopback, which micromamba installs from conda-forge.
 .PHONY: test-s3 soak-replication bench-replication
@@ -114,15 +131,15 @@ test-s3:
 soak-replication:
 	VARVE_SEEDS=$(SEEDS) $(WITH_S3) $(MAKE) test-release ARGS="--filter VarveReplicationTests $(ARGS)"
 
-bench-replication: linux lz4
-	@bash .ci/install-packages libcurl4-openssl-dev curl
+bench-replication: libraries peers
 	@$(BUILD_BENCHMARKS) -c release --product replica-bench >&2
 	@$(WITH_S3) Benchmarks/.build/release/replica-bench $(ARGS)
 
 # What stands in for an Apple machine. docs/apple.md says what each shows.
 .PHONY: check-apple test-arm64 arm64-tools
 
-check-apple: linux
+check-apple: linux libraries
+	@bash .ci/install-packages python3 python3-pip
 	python3 .ci/check-apple
 
 test-arm64: arm64-tools
@@ -138,7 +155,7 @@ KILLS ?= 1000
 SEED ?= 0
 FUZZ_SECONDS ?= 600
 
-soak: linux lz4
+soak: linux libraries
 	swift build -c release --product varve-soak
 	.build/release/varve-soak simulate $(STATES) $(SEED)
 	.build/release/varve-soak kill $(KILLS) $(SEED)
@@ -146,17 +163,14 @@ soak: linux lz4
 	bash Tests/Scripts/fuzz $(FUZZ_SECONDS)
 	bash Tests/Scripts/fuzz-lz4 $(FUZZ_SECONDS)
 
-fuzz: linux lz4
+fuzz: linux libraries
 	bash Tests/Scripts/fuzz $(FUZZ_SECONDS) $(ARGS)
 
 fuzz-lz4: linux lz4
 	bash Tests/Scripts/fuzz-lz4 $(FUZZ_SECONDS)
 
-mutate: linux lz4
+mutate: linux libraries
 	bash Tests/Scripts/mutate "$(ARGS)"
 
-CONCURRENCY_TESTS = SharingTests SchedulerTests BacklogTests ConcurrencyTests GroupCommitTests TransferTests AsyncSaveTests AsyncCallTests \
-  ObservationTests FootprintTests LiveValueTests BulkUpdateTests SharedBetweenThreads FromManyTasks
-
-tsan: lz4
-	swift test --scratch-path .build/tsan --sanitize=thread $(SWIFT_FLAGS) $(addprefix --filter ,$(CONCURRENCY_TESTS))
+tsan: libraries
+	bash Tests/Scripts/tsan $(SWIFT_FLAGS)

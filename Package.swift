@@ -80,3 +80,11 @@ if !isAppleHost { package.targets.append(.systemLibrary(name: "CLibcrypto")) }
 if hasLiblz4 {
   package.targets.append(.systemLibrary(name: "CLZ4", pkgConfig: "liblz4", providers: [.apt(["liblz4-dev"])]))
 }
+
+// Tests are slow to optimize, so CI's release build optimizes only what they test.
+// The coder's tests are the exception, since much of the coder is inlined into its callers.
+if Context.environment["VARVE_TESTS"] == "unoptimized" {
+  for target in package.targets where target.isTest && target.name != "VarveCodingTests" {
+    target.swiftSettings = (target.swiftSettings ?? []) + [.unsafeFlags(["-Onone"])]
+  }
+}

@@ -152,3 +152,11 @@ extension ObjectStore {
     expectEqual(count, expected, at: location)
   }
 }
+
+extension ConflictPolicy {
+  static let addingDifferences = resolve(Account.self) { base, mine, stored in
+    guard let base, let mine, var merged = stored else { return nil }
+    merged.balance += mine.balance - base.balance
+    return merged
+  }
+}

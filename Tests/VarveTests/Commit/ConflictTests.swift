@@ -99,11 +99,3 @@ struct ConflictTests {
     expectError(.invalid, "Note 1") { try context.save() }
   }
 }
-
-extension ConflictPolicy {
-  static let addingDifferences = resolve(Account.self) { base, mine, stored in
-    guard let base, let mine, var merged = stored else { return nil }
-    merged.balance += mine.balance - base.balance
-    return merged
-  }
-}
