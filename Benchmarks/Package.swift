@@ -14,7 +14,10 @@ let package = Package(
       name: "CPeers", providers: [.apt(["liblmdb-dev", "libsqlite3-dev", "libleveldb-dev", "librocksdb-dev"])]),
     .executableTarget(
       name: "varve-bench",
-      dependencies: ["CPeers", .product(name: hasObjects ? "Varve" : "VarveEngine", package: "Varve")],
+      dependencies: [
+        "CPeers", .product(name: hasObjects ? "Varve" : "VarveEngine", package: "Varve"),
+        .product(name: "VarveEncryption", package: "Varve"),
+      ],
       exclude: hasObjects ? [] : ["Objects"], swiftSettings: hasObjects ? [.define("OBJECTS")] : []),
   ],
   swiftLanguageModes: [.v6]

@@ -7,6 +7,10 @@
 // Swift cannot call a variadic function.
 static inline int peers_disable_sqlite_memory_statistics(void) { return sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); }
 
+static inline int peers_disable_memory_statistics_through(void *config) {
+  return ((int (*)(int, ...))config)(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 // Nor can it see SQLITE_TRANSIENT.
 static inline void peers_bind_copied_text(sqlite3_stmt *statement, int position, const void *text, int count) {
   sqlite3_bind_text(statement, position, text, count, SQLITE_TRANSIENT);

@@ -59,6 +59,7 @@ extension Engine {
     case .sqlite: try SQLiteStore(folder: folder, mode: mode)
     case .leveldb: try LevelDBStore(folder: folder, mode: mode)
     case .rocksdb: try RocksDBStore(folder: folder, mode: mode)
+    case .sqlcipher: try SQLCipherStore(folder: folder, mode: mode)
     }
   }
 }

@@ -5,7 +5,7 @@ enum Catalog {
   /// What is measured when nothing is named.
   static let standard: [Table] = [
     bytes, objects, application, search, moreBytes, shapes, moreObjects, moreApplication, upkeep, processes,
-    history, large,
+    history, encryption, large,
   ]
 
   /// Names that stand for several tables.
@@ -26,6 +26,8 @@ enum Catalog {
       Workload(name: "processes", metrics: writingProcesses, body: measureProcesses),
       Workload(name: "history", metrics: historyWrites, body: measureHistoryWrites),
       Workload(name: "past", metrics: pastReads, body: measurePastReads),
+      Workload(name: "unencrypted", metrics: unencrypted, body: measureUnencrypted),
+      Workload(name: "encrypted", metrics: encrypted, body: measureEncrypted),
       Workload(name: "scan-plain", metrics: plainScan, body: measurePlainScan),
       Workload(name: "overwrites", metrics: overwrites, body: measureOverwrites),
       Workload(name: "over-4gib", metrics: overFourGiB, runsOnce: true, body: measureOverFourGiB),

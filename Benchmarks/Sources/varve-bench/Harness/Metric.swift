@@ -9,14 +9,14 @@ struct Metric: Sendable {
   let name: String
   let title: String
   var unit: Unit = .seconds
-  var engines: [Engine] = Engine.allCases
+  var engines: [Engine] = [.varve, .lmdb, .sqlite, .leveldb, .rocksdb]
   /// The best peer's figure over Varve's that is required, and that is hoped for.
   var required: Double?
   var goal: Double?
 }
 
 enum Engine: String, CaseIterable, Codable, Sendable {
-  case varve, lmdb, sqlite, leveldb, rocksdb
+  case varve, lmdb, sqlite, leveldb, rocksdb, sqlcipher
 
   var title: String {
     switch self {
@@ -25,6 +25,7 @@ enum Engine: String, CaseIterable, Codable, Sendable {
     case .sqlite: "SQLite"
     case .leveldb: "LevelDB"
     case .rocksdb: "RocksDB"
+    case .sqlcipher: "SQLCipher"
     }
   }
 }

@@ -12,7 +12,7 @@ struct Options {
       --scale X         multiply the number of keys and objects by X
       --effort X        multiply the number of timed operations by X, for profiling
       --rounds N        alternating rounds (default 3)
-      --engines A,B     from varve, lmdb, sqlite, leveldb, rocksdb
+      --engines A,B     from varve, lmdb, sqlite, leveldb, rocksdb, sqlcipher
       --directory DIR   where the stores go (default: the temporary folder)
       --debug-build P   a debug build of this program, for app-import-debug
       --json FILE       write every sample

@@ -44,6 +44,12 @@ struct Bound: Sendable {
       title: "Rate of eight durable writers / one", figure: "put-durable", divisor: "writers", target: "≥ 3",
       allowed: 3...Double.infinity),
     Bound(title: "Longest commit while compacting", figure: "compacting-max", target: "≤ 10 ms", allowed: 0...0.01),
+    Bound(
+      title: "Load, encrypted / not", figure: "encrypted-load", divisor: "unencrypted-load", target: "≤ 1.5",
+      allowed: 0...1.5),
+    Bound(
+      title: "Random get, encrypted / not", figure: "encrypted-get", divisor: "unencrypted-get", target: "≤ 2.5",
+      allowed: 0...2.5),
     Bound(title: "Index memory, a key", figure: "index-bytes", target: "≤ 64 B", allowed: 0...64),
     Bound(
       title: "UnicodeData size / vacuumed SQLite's", figure: "unicode-size", divisor: "unicode-size",

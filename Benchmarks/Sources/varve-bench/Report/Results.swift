@@ -32,7 +32,8 @@ struct Results: Codable {
       "LMDB \(major).\(minor).\(patch), "
       + "SQLite \(String(cString: sqlite3_libversion())), "
       + "LevelDB \(leveldb_major_version()).\(leveldb_minor_version()), "
-      + "RocksDB \(rocks ?? "of an unknown version")"
+      + "RocksDB \(rocks ?? "of an unknown version"), "
+      + (SQLCipherStore.version ?? "no SQLCipher")
     scale = options.scale
   }
 
