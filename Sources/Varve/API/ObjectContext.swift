@@ -1,6 +1,6 @@
 /// A scratch pad for reading and editing a store's objects. It belongs to one task or actor at a time.
 ///
-/// A read sees the latest saved state plus the context's own edits. Edits reach the store only at ``save()``.
+/// A read sees the latest saved state plus the context's own edits. Edits reach the store only at `save()`.
 /// A context holds no snapshot between calls, and remembers nothing about what it only read.
 public final class ObjectContext {
   /// What lies beneath the context's edits.

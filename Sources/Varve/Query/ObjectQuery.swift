@@ -1,4 +1,4 @@
-/// Which objects of type `E` to fetch, and in what order. Start from ``Entity/all`` or ``Entity/where(_:)``.
+/// Which objects of type `E` to fetch, and in what order. Start from ``Entity/all`` or `where(_:)`.
 ///
 /// Whatever order its methods are called in, a query filters, then sorts, then applies `after`, `offset` and `limit`.
 /// Queries are equal if all of those are.
