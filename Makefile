@@ -8,21 +8,21 @@ PEERS ?=
 IS_LINUX := $(filter Linux,$(shell uname))
 
 .PHONY: build test test-release test-own-lz4 test-bench demo install uninstall bench bench-debug bench-lz4 lint format
-.PHONY: api-baseline docs golden clean lz4 libraries linux peers
+.PHONY: api-baseline docs golden clean lz4 libraries test-tools linux peers
 
 build: libraries
 	swift build $(SWIFT_FLAGS)
 
-test: libraries
+test: libraries test-tools
 	swift test $(SWIFT_FLAGS) $(ARGS)
 
-test-release: libraries
+test-release: libraries test-tools
 	swift test -c release -Xswiftc -enable-testing $(SWIFT_FLAGS) $(ARGS)
 
 # The same on the LZ4 codec that Apple's platforms use. Testing is enabled by our flag alone, so that 'swift build' with
 # OWN_LZ4 runs the very same commands, and can reuse their products.
 OWN_LZ4 = -Xswiftc -enable-testing --scratch-path .build/own-lz4
-test-own-lz4: libraries
+test-own-lz4: libraries test-tools
 	VARVE_LZ4=own swift test -c release --disable-testable-imports $(OWN_LZ4) $(SWIFT_FLAGS) $(ARGS)
 
 # Shows that the benchmarks build and run, on the libraries that test-own-lz4 has built. Its times mean nothing.
@@ -111,6 +111,10 @@ lz4:
 # What encryption and replication need besides, and so the tool and the tests. Apple's systems have their own.
 libraries:
 	@test -z "$(IS_LINUX)" || bash .ci/install-packages liblz4-dev libssl-dev libcurl4-openssl-dev libxml2-dev
+
+# Python drives a terminal and a proxy. SQLite and Unicode's data are the search tests' oracles.
+test-tools:
+	@test -z "$(IS_LINUX)" || bash .ci/install-packages python3 sqlite3 unicode-data
 
 linux:
 	@test -n "$(IS_LINUX)" || { echo "That target needs Linux. On a Mac, try: make test" >&2; exit 2; }
