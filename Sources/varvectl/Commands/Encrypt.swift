@@ -11,7 +11,7 @@ extension Command {
     options: SecretSource.new.options + [.json],
     examples: [
       "varvectl encrypt app.varve",
-      "head -c 32 /dev/urandom > new.key; varvectl encrypt app.varve --new-key-file new.key",
+      "(umask 077; head -c 32 /dev/urandom > new.key); varvectl encrypt app.varve --new-key-file new.key",
       "varvectl encrypt app.varve --key-file old.key --new-key-file new.key",
     ]
   ) { arguments, output in

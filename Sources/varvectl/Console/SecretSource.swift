@@ -39,6 +39,10 @@ struct SecretSource {
   func read(_ arguments: Arguments) throws -> Encryption? {
     try arguments.refuseTogether(options)
     if let path = arguments[keyFile]?.text {
+      guard Self.key(inHexadecimal: ArraySlice(path.utf8)) == nil || access(path, F_OK) == 0 else {
+        throw Failure(
+          .usage, "\(keyFile.name) takes the name of a file, and not the key itself. Or set \(keyVariable).")
+      }
       let bytes = try Self.contents(of: path)
       guard let key = bytes.count == 32 ? bytes : Self.key(inHexadecimal: Self.line(in: bytes)) else {
         throw Failure(.key, "\(path) is not a key. It must hold 32 bytes, or 64 hexadecimal digits.")

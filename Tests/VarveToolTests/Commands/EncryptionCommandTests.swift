@@ -54,6 +54,7 @@ import Testing
       ("varvectl decrypt plain", 3, "is not encrypted"),
       ("varvectl info s --key=hunter2", 2, "--key-file"), ("varvectl encrypt plain", 2, "--new-key-file"),
       ("VARVE_KEY=0 VARVE_PASSPHRASE=hunter2 varvectl info s", 2, "Unset one"),
+      ("varvectl info s --key-file \(Self.hexadecimal)", 2, "not the key itself"),
       ("varvectl backup s b --format 1 --key-file key", 3, "Format 1"),
     ] as [(String, Int32, String)] {
       try sandbox.refuse(command + " 2>&1 | sed /hunter2/d >&2", status, message)

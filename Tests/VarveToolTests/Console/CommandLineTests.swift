@@ -104,7 +104,7 @@ import Varve
     }
     #expect(
       try [complete("d"), complete("export s Book --c"), complete("get s")] == [
-        "delete dump diff", "--count --csv", "",
+        "delete dump diff decrypt", "--count --csv", "",
       ])
     for shell in ["zsh", "fish"] {
       #expect(try sandbox.succeed("varvectl completions " + shell).output.contains("dry-run"))
