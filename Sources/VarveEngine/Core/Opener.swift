@@ -1,4 +1,4 @@
-/// Opens or creates a store's file. Nothing is written until the whole log has been accepted.
+/// Opens or creates a store's file. No byte changes until the whole log has been accepted.
 struct Opener {
   struct Opened {
     var generation: Generation
@@ -105,6 +105,12 @@ struct Opener {
     var recovery = Recovery(
       file, salt: header.salt, from: checkpoint?.position ?? header.start,
       syncedEnd: max(seals.end, checkpoint?.syncedEnd ?? header.logStart))
+    let early =
+      isBesideWriters
+      ? nil
+      : try EarlyRepair(
+        of: file, salt: header.salt, from: recovery.position, syncedEnd: recovery.claimedEnd, tuning: settings.tuning)
+    defer { early?.wait() }
     let sink: Recovery.Sink = { try index.replay($0, of: file) }
     if isBesideWriters { try recovery.replayRacing(into: sink) } else { try recovery.replayLocked(into: sink) }
     if let checkpoint { try recovery.checkUnclaimedFrames(upTo: checkpoint.position) }
@@ -112,7 +118,7 @@ struct Opener {
     guard recovery.position.end > header.logStart || !header.hasBase else {
       throw file.corrupt("the commit at offset \(header.logStart), which describes its base, cannot be read")
     }
-    if !isBesideWriters { try cleanUp(after: recovery) }
+    if !isBesideWriters { try cleanUp(after: recovery, early) }
     // Another process may have been saving a plain checkpoint while the store was encrypted.
     if !isBesideWriters, header.isEncrypted, checkpoint == nil { try? place.checkpoint.remove() }
     let end = recovery.position.end
@@ -127,9 +133,9 @@ struct Opener {
   }
 
   /// Removes what the last writer left unfinished.
-  private func cleanUp(after recovery: Recovery) throws {
+  private func cleanUp(after recovery: Recovery, _ early: EarlyRepair?) throws {
     if !recovery.isClean {
-      try recovery.repair()
+      try recovery.repair(after: early)
       // Reopening is how a commit in doubt is settled, so what this open shows must survive a power cut.
       try place.syncDirectory()
     }

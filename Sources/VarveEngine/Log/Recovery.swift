@@ -82,8 +82,10 @@ struct Recovery {
 
   /// Makes the disk agree with what was replayed, and erases the rest. A failed sync can leave cached pages that the
   /// disk lacks and that no later sync would write, so [W, E) is written again, from bytes validated just now.
-  func repair() throws {
-    try file.writeFramesAgain(from: claimedEnd, to: position.end, salt: salt)
+  func repair(after early: EarlyRepair? = nil) throws {
+    let isDurable = try early?.result() == claimedEnd..<position.end
+    if isDurable, fileSize == position.end { return }
+    if !isDurable { try file.writeFramesAgain(from: claimedEnd, to: position.end, salt: salt) }
     try file.resize(to: position.end)
     try file.sync()
   }
