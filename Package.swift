@@ -59,7 +59,8 @@ let package = Package(
     .executableTarget(name: "varvectl", dependencies: objects + replication + ["VarveEncryption"]),
     .executableTarget(name: "todo", dependencies: objects),
     .testTarget(
-      name: "VarveToolTests", dependencies: objects + ["VarveEncryption", "varvectl", "todo"], exclude: ["Golden"]),
+      name: "VarveToolTests", dependencies: objects + replication + ["VarveEncryption", "varvectl", "todo"],
+      exclude: ["Golden"]),
     .testTarget(name: "VarveEngineTests", dependencies: engine + ["CVarve"]),
     .testTarget(name: "VarveEncryptionTests", dependencies: engine + ["VarveEncryption"]),
     .testTarget(name: "VarveLZ4Tests", dependencies: ["CVarveLZ4"] + liblz4, swiftSettings: codecSettings),

@@ -9,6 +9,7 @@ struct DocumentedReader {
     let slot: Int
     let key: [UInt8]
     let value: [UInt8]
+    let plainCount: Int
     let bytes: [UInt8]
   }
 
@@ -27,10 +28,16 @@ struct DocumentedReader {
     if format == 2 {
       #expect(Fields(log, at: 64).peek(4) == crc(log[36..<44] + [48, 0, 0, 0, 0, 0, 0, 0] + log[48..<64]))
     }
-    var (fields, records) = (Fields(log, at: logStart), [Record]())
+    #expect(Fields(log, at: 44).peek(4) == crc(log[..<44]))
+    for seal in [4096, 8192] { #expect(Fields(log, at: seal + 8).peek(4) == boundCRC(log[seal..<seal + 8], at: seal)) }
+    var (fields, records, previous) = (Fields(log, at: logStart), [Record](), 0)
     while fields.offset < log.count {
       frames.insert([Int(log[fields.offset + 2]), Int(log[fields.offset + 3])])
       let end = fields.offset + 48 + Fields(log, at: fields.offset + 4).peek(4)
+      let header = (0..<12).map { Fields(log, at: fields.offset + 4 * $0).peek(4) }
+      #expect(header[0] & 0xFFFF == 0x56F7 && header[9] == previous && header[10] == crc(log[fields.offset + 48..<end]))
+      #expect(header[11] == boundCRC(log[fields.offset..<fields.offset + 44], at: fields.offset))
+      previous = header[11]
       fields.offset += 48
       while fields.offset < end {
         records.append(record(at: fields.offset))
@@ -41,6 +48,28 @@ struct DocumentedReader {
     return records
   }
 
+  /// Every keyspace's keys and values. It does not read the dictionary records of the first release.
+  mutating func contents() -> GoldenBytes.Contents {
+    var (names, contents): ([Int: String], GoldenBytes.Contents) = ([0: ""], ["": [:]])
+    for record in records() {
+      if record.kind == 5 { names[record.slot] = String(decoding: record.key, as: UTF8.self) }
+      let name = names[record.slot] ?? "?"
+      switch record.kind {
+      case 1, 2: contents[name]?[record.key] = lz4(record.value, count: record.plainCount, dictionary: [])
+      case 4: contents[name]?[record.key] = nil
+      case 5: contents[name] = [:]
+      case 6: contents[name] = nil
+      case 8: for (key, value) in entries(ofRun: record.value, in: log) { contents[name]?[key] = value }
+      default: Issue.record("A record has kind \(record.kind).")
+      }
+    }
+    return contents
+  }
+
+  private func boundCRC(_ bytes: ArraySlice<UInt8>, at offset: Int) -> Int {
+    crc(Array(log[36..<44]) + u32(offset) + zeros(4) + bytes)
+  }
+
   /// Its value is as stored.
   func record(at offset: Int) -> Record {
     var fields = Fields(log, at: offset)
@@ -48,7 +77,9 @@ struct DocumentedReader {
     let numbers = (0..<3 + [2, 3, 3, 7].count { $0 == kind }).map { _ in fields.varint() }
     let (key, value) = (fields.take(numbers[1]), fields.take(numbers[2]))
     #expect(check == crc(log[offset + 4..<fields.offset]))
-    return Record(kind: kind, slot: numbers[0], key: key, value: value, bytes: Array(log[offset..<fields.offset]))
+    return Record(
+      kind: kind, slot: numbers[0], key: key, value: value, plainCount: kind == 2 ? numbers[3] : 0,
+      bytes: Array(log[offset..<fields.offset]))
   }
 
   /// The descriptions of each slot's base and runs.
@@ -85,7 +116,7 @@ struct DocumentedReader {
       #expect(dictionaryCRC == crc(dictionary))
       let blocks = blocks(of: segment, end: numbers[1], dictionary: dictionary, seed: seed)
       let entries = blocks.flatMap(\.entries)
-      #expect([blocks.count, entries.count / 12 + 1, entries.count] == Array(numbers[2...4]))
+      #expect([blocks.count, entries.count / (file == log ? 12 : 9) + 1, entries.count] == Array(numbers[2...4]))
       #expect(entries.first?.key == first && entries.last?.key == last && entries.flatMap(\.value).count == plainCount)
       let prefixCount = zip(first, last).prefix { $0 == $1 }.count
       var rest = blocks.flatMap { ($0.entries[0].key.dropFirst(prefixCount) + zeros(8)).prefix(8) + u32($0.offset) }
@@ -155,7 +186,7 @@ struct DocumentedReader {
   }
 }
 
-private struct Fields {
+struct Fields {
   let bytes: [UInt8]
   var offset: Int
 
@@ -181,7 +212,7 @@ private func zeros(_ count: Int) -> [UInt8] { Array(repeating: 0, count: count) 
 
 private func u32(_ number: Int) -> [UInt8] { (0..<4).map { UInt8(truncatingIfNeeded: number >> (8 * $0)) } }
 
-private func crc(_ bytes: some Sequence<UInt8>, from start: Int = 0) -> Int {
+func crc(_ bytes: some Sequence<UInt8>, from start: Int = 0) -> Int {
   var register = ~UInt32(truncatingIfNeeded: start)
   for byte in bytes {
     register ^= UInt32(byte)

@@ -95,14 +95,15 @@ enum GoldenBase {
     return contents
   }
 
-  static func write(in folder: String) throws {
+  static func write(in folder: String, as name: String = "packed.varve", encryption: Encryption? = nil) throws {
     var options = KeyValueStore.Options(compactsAutomatically: false)
+    options.encryption = encryption
     options.tuning = .tiny
     (options.tuning.blockBytes, options.tuning.sampleBytes, options.tuning.segmentBytes) = (160, 8192, 8192)
     (options.tuning.segmentKeys, options.tuning.compressionFloorBytes, options.tuning.checkpointFloorBytes) = (
       96, 1024, 1
     )
-    let store = try KeyValueStore(path: folder + "/packed.varve", options: options)
+    let store = try KeyValueStore(path: "\(folder)/\(name)", options: options)
     try store.write { transaction in
       for name in base.keys.sorted() {
         let keyspace = name.isEmpty ? .default : try transaction.createKeyspace(name)

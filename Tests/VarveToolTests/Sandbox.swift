@@ -100,8 +100,9 @@ final class Sandbox {
   }
 
   /// Every keyspace's keys and values, as the library reads them.
-  func contents(of name: String) throws -> [String: [[UInt8]: [UInt8]]] {
+  func contents(of name: String, encryption: Encryption? = nil) throws -> [String: [[UInt8]: [UInt8]]] {
     var options = KeyValueStore.Options()
+    options.encryption = encryption
     options.isReadOnly = true
     return try KeyValueStore(path: path(name), options: options).read { snapshot in
       var contents: [String: [[UInt8]: [UInt8]]] = [:]
