@@ -179,6 +179,21 @@ import VarveEncryption
     #expect(try folder.open(.second, name: "two").text("a") == "confidential")
   }
 
+  @Test func aLongCommitIsEncryptedByTwoThreadsAndAnAbandonedOneLeavesNothing() throws {
+    struct Abandoned: Error {}
+    let (model, store) = (Self.sample(0..<2000), try folder.open(.first) { $0.keepsCheckpoint = false })
+    #expect(throws: Abandoned.self) {
+      try store.write { transaction in
+        for (key, value) in model { try transaction.put("lost " + key, value) }
+        throw Abandoned()
+      }
+    }
+    try store.put(all: model)
+    #expect(try store.contents() == model && store.verify().isIntact)
+    try store.close()
+    #expect(try folder.open(.first).contents() == model && !folder.holds("confiden"))
+  }
+
   @Test func manyThreadsReadBesideAWriter() async throws {
     let model = Self.sample(0..<200)
     let store = try folder.open(.first)

@@ -146,9 +146,12 @@ final class CommitBuilder {
       mayDeferIndex && appliedCount == 0 && !log.hasFragment && backlog.admits(frameOf: log.frame.count, to: index)
     // A small commit's leaves arrive from memory while the system call runs. A large one is indexed while the disk works.
     if !defersIndex, log.payload.count < 1024 { try prepareIndex() }
+    let hasEncryptedRecords = try recordGap > 0 && !defersIndex && indexWhileEncrypting()
     let end = try failing {
       do {
-        return try log.writeFrame(of: label, durableEnd: syncer.durableEnd, isLast: isLast, isSynced: isSynced)
+        return try log.writeFrame(
+          of: label, durableEnd: syncer.durableEnd, isLast: isLast, isSynced: isSynced,
+          hasEncryptedRecords: hasEncryptedRecords)
       } catch {
         if VarveError(error).kind == .diskFull { diskWatch?.noteRefusal(ofFrameOf: log) }
         throw error
@@ -160,6 +163,12 @@ final class CommitBuilder {
     log.acceptFrame(endingAt: end)
     appliedCount = 0
     return defersIndex
+  }
+
+  /// Encrypting small records takes about as long as indexing them, and neither needs the other.
+  @inline(never)
+  private func indexWhileEncrypting() throws -> Bool {
+    try failing { try log.encryptRecords(beside: log.payload.count - appliedCount) { try updateIndex() } }
   }
 
   /// Forgets the commit. What it has put in the file is the caller's to erase.

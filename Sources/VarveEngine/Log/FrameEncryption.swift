@@ -9,27 +9,31 @@ final class FrameEncryptor {
 
   init(_ cipher: FileCipher) { self.cipher = cipher }
 
+  /// Encrypts a frame's records on another thread while `work` runs, and then shares what is left with that thread.
+  func encryptRecords(of frame: Bytes, at offset: Int, during work: () throws -> Void) throws {
+    let queue = RecordQueue(begin(frame, at: offset))
+    var own = Nonces(from: cipher)
+    // With no thread to spare, this one does it all.
+    _ = try? Worker { [nonces = Nonces(from: cipher)] in queue.help(with: nonces) }
+    do {
+      defer { queue.close() }
+      try work()
+      queue.drain(with: &own)
+    }
+    if let failure = queue.failure { throw failure }
+  }
+
   /// Returns the frame as the file stores it, which lasts until the next call, and completes `header`.
+  /// `hasRecords` says that `encryptRecords` has just succeeded on this frame.
   @inline(never)
-  func encrypt(_ frame: Bytes, header: inout FrameHeader, salt: UInt64, at offset: Int) throws -> Bytes {
-    if offset < writerEnd { writer = max(1, cipher.entropy()) }
-    writerEnd = offset + frame.count
+  func encrypt(_ frame: Bytes, hasRecords: Bool, header: inout FrameHeader, salt: UInt64, at offset: Int) throws
+    -> Bytes
+  {
     var nonces = self.nonces ?? Nonces(from: cipher)
     nonces.renew(from: cipher)
     defer { self.nonces = nonces }
-
-    let (cipher, writer) = (cipher, writer)
-    let start = UnsafeMutableRawPointer(output.reserve(frame.count))
-    var done = FrameHeader.byteCount + Voucher.byteCount
-    while done < frame.count {
-      guard let record = Record(parsing: frame.dropping(done)) else {
-        preconditionFailure("a frame under construction holds a malformed record")
-      }
-      start.set(u32: UInt32(truncatingIfNeeded: record.bytes.count), done)
-      try cipher.encrypt(
-        record.bytes, into: start + done + 4, at: RecordBox.place(at: offset &+ done, by: writer), nonces: &nonces)
-      done &+= record.bytes.count &+ RecordBox.overhead
-    }
+    if !hasRecords { try begin(frame, at: offset).encrypt(PlainRecords.start..<frame.count, nonces: &nonces) }
+    let start = UnsafeMutableRawPointer(output.start)
     header.encode(into: start, salt: salt, offset: offset)
     let voucher = Voucher(writer: writer, previousWriter: cipher.writers.writer(at: offset - 1))
     try voucher.encode(into: start, at: offset, cipher: cipher, nonces: &nonces)
@@ -41,6 +45,13 @@ final class FrameEncryptor {
   }
 
   func releaseRoom() { output = ByteList() }
+
+  private func begin(_ frame: Bytes, at offset: Int) -> PlainRecords {
+    if offset < writerEnd { writer = max(1, cipher.entropy()) }
+    writerEnd = offset + frame.count
+    return PlainRecords(
+      frame: frame, output: output.reserve(frame.count), offset: offset, writer: writer, cipher: cipher)
+  }
 }
 
 extension Frame {

@@ -22,6 +22,7 @@ import VarveTesting
     #expect(seen.isSuperset(of: [.merge, .runMerge, .everyLayerAtOnce]))
   }
 
+  /// Only here does a second thread encrypt, with nonces of its own.
   @Test func everyCrashOfWritersOnRealThreadsKeepsThePromise() throws {
     var explorer = CrashExplorer(seed: 0, isEncrypted: true)
     try explorer.crashConcurrentWorkload(failingSync: false)
