@@ -24,11 +24,7 @@ extension Date {
 
   /// Reads ISO 8601. The time may be left out or follow a space, and is in UTC unless it has a zone.
   init?(text: String) {
-    let pattern =
-      /(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?:(:\d\d)(?:[.,](\d+))?)? ?(?:Z|UTC|([+-])([01]\d)(?::?([0-5]\d))?)?)?/
-    guard
-      let (_, day, minute, second, fraction, sign, hours, minutes) = text.wholeMatch(of: pattern.asciiOnlyDigits())?
-        .output
+    guard let (_, day, minute, second, fraction, sign, hours, minutes) = text.wholeMatch(of: Patterns.date)?.output
     else { return nil }
     let plain = "\(day)T\(minute ?? "00:00")\(second ?? ":00")Z"
     // Foundation would take 30 February for a day in March.

@@ -139,8 +139,6 @@ extension [FieldType.Field] {
 extension String {
   /// The text as Swift reads numbers, if it is one. A comma is a decimal mark unless it could part thousands.
   fileprivate var asNumeral: String? {
-    guard wholeMatch(of: /[+-]?(\d+(\.\d*|,(\d{1,2}|\d{4,}))?|\.\d+|0,\d{3})([eE][+-]?\d+)?/.asciiOnlyDigits()) != nil
-    else { return nil }
-    return replacing(",", with: ".")
+    wholeMatch(of: Patterns.numeral) == nil ? nil : replacing(",", with: ".")
   }
 }

@@ -205,7 +205,9 @@ struct ObjectReader {
           throw refusal(
             "cell \(column + 1) is under no field name. If a text holds the separator, put it in double quotes")
         }
-        if header.doubtfulFields.contains(field), cell.text.trimmed.wholeMatch(of: /[+-]?[1-9]\d{0,2}\.\d{3}/) != nil {
+        if header.doubtfulFields.contains(field),
+          cell.text.trimmed.wholeMatch(of: Patterns.pointBeforeThreeDigits) != nil
+        {
           let text = cell.text.trimmed
           throw refusal(
             "\(field) has '\(text)', whose point could part thousands. Write \(text.replacing(".", with: "")) or \(text)0"
