@@ -88,14 +88,15 @@ extension ObjectContext {
     }
     for _ in batchKeys {
       let object = batch.nextObject
-      let id = object.pointee.id
+      let id = UpdateBatch<E>.id(of: &object.pointee)
       try change(&object.pointee)
       keys.removeFirst()
       if let version = try interruption?.get() {
         try finishUpdate(of: id, to: object.pointee, in: table, view: view, since: edits, version: version)
         return false
       }
-      guard object.pointee.id == id else { throw Self.changedIDError(in: table, from: id, to: object.pointee.id) }
+      let newID = UpdateBatch<E>.id(of: &object.pointee)
+      guard newID == id else { throw Self.changedIDError(in: table, from: id, to: newID) }
       batch.keep()
     }
     heldEdits = nil

@@ -61,11 +61,12 @@ extension ObjectContext {
   public func select<E: Entity, each Value>(_ keyPaths: repeat KeyPath<E, each Value>, from query: ObjectQuery<E>)
     throws -> [(repeat each Value)]
   {
-    var properties: [any AnyProperty] = []
+    var properties: [any ProjectedProperty] = []
     for keyPath in repeat each keyPaths { properties.append(TypedProperty(keyPath)) }
     return try run(query) { run in
       let fields = Projection(properties, of: run)
-      return try run.results { (repeat try fields.next((each Value).self, of: E.self)) }
+      if let tuples = try fields.results(as: (repeat each Value).self) { return tuples }
+      return try run.results { (repeat try fields.next((each Value).self)) }
     }
   }
 

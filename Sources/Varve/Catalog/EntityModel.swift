@@ -27,16 +27,19 @@ final class EntityModel: Sendable {
   let definitionKey: String
   let defaultsKey: String
 
-  private final class KeptLikeness: Sendable {
-    let value: Likeness
+  /// The address of the likeness, or zero. An `AtomicLazyReference` would run generic code for every object.
+  private let likenessAddress: Atomic<UInt> = Atomic(0)
 
-    init(_ value: Likeness) { self.value = value }
+  /// Only writing needs it. Threads that race each make one, and either will do.
+  var likeness: Likeness {
+    if let kept = UnsafePointer<Likeness>(bitPattern: likenessAddress.load(ordering: .acquiring)) {
+      return kept.pointee
+    }
+    let made = UnsafeMutablePointer<Likeness>.allocate(capacity: 1)
+    made.initialize(to: Likeness(of: type))
+    likenessAddress.store(UInt(bitPattern: made), ordering: .releasing)
+    return made.pointee
   }
-
-  private let keptLikeness: AtomicLazyReference<KeptLikeness> = AtomicLazyReference()
-
-  /// Only writing needs it.
-  var likeness: Likeness { (keptLikeness.load() ?? keptLikeness.storeIfNil(KeptLikeness(Likeness(of: type)))).value }
 
   private static let cache: Locked<[ObjectIdentifier: EntityModel]> = Locked([:])
 

@@ -83,6 +83,15 @@ final class FieldReader {
     return try decodedValue(keyPath(), at: cursor)
   }
 
+  /// Initializes a value of the property's type, and returns true, if the row has it as a scalar in its usual form.
+  func initialize(_ place: UnsafeMutableRawPointer, withScalarIn row: Bytes) throws -> Bool {
+    guard valueClass.isScalar, let stored = try stored(in: row) else { return false }
+    guard valueClass.isOptional else { return stored.decodeScalar(traits.pointee.kind, into: place) }
+    guard valueClass.family == .string, stored.isString || stored.isNull else { return false }
+    place.assumingMemoryBound(to: String?.self).initialize(to: stored.string)
+    return true
+  }
+
   @inline(never)
   private func decodedValue<E: Entity, Value>(_ keyPath: KeyPath<E, Value>, at cursor: RowCursor) throws -> Value {
     ObjectBox<E>.open(try cursor.boxedObject())[keyPath: keyPath]

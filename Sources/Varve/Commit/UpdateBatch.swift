@@ -46,7 +46,7 @@ final class UpdateBatch<E: Entity>: @unchecked Sendable {
         object.initialize(to: try decoder.decodeRow(E.self, from: base))
         part.live = 0..<part.live.upperBound + 1
         part.edits.append(Edit(key: key, base: base, state: .checked))
-        part.ids.append(object.pointee.id)
+        part.ids.append(Self.id(of: &object.pointee))
       }
       return part
     }
@@ -54,6 +54,14 @@ final class UpdateBatch<E: Entity>: @unchecked Sendable {
 
   /// The first object that has not been changed yet. Follow with `keep()`, or ask for no other.
   var nextObject: UnsafeMutablePointer<E> { parts[changedCount / Self.partSize].objects + changedCount % Self.partSize }
+
+  // These two take `inout` and change nothing. Read through its pointer, the object would first be copied whole.
+
+  @inline(never)
+  static func id(of object: inout E) -> E.ID { object.id }
+
+  @inline(never)
+  private static func row(for object: inout E, with writer: RowWriter) throws -> Bytes { try writer.row(for: object) }
 
   func keep() { changedCount += 1 }
 
@@ -66,7 +74,7 @@ final class UpdateBatch<E: Entity>: @unchecked Sendable {
       let end = min(part.live.upperBound, taken.upperBound - number * Self.partSize)
       try table.mapping.withWriter { writer in
         while case let position = part.live.lowerBound, position < end {
-          part.edits[position].row = part.arena.copy(try writer.row(for: part.objects[position]))
+          part.edits[position].row = part.arena.copy(try Self.row(for: &part.objects[position], with: writer))
           (part.objects + position).deinitialize(count: 1)
           part.live = position + 1..<part.live.upperBound
         }

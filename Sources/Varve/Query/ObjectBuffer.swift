@@ -19,6 +19,14 @@ struct ObjectBuffer<E>: ~Copyable {
     count &+= 1
   }
 
+  /// `initialize` must leave a whole element, or nothing if it throws.
+  @inline(__always)
+  mutating func appendInPlace(_ initialize: (UnsafeMutableRawPointer) throws -> Void) rethrows {
+    if count == capacity { grow() }
+    try initialize(UnsafeMutableRawPointer(start + count))
+    count &+= 1
+  }
+
   mutating func takeArray() -> [E] {
     let (start, count) = (start, count)
     // An array with no capacity is shared by all threads, and must not be written to.

@@ -65,6 +65,15 @@ extension Array: BuiltInEncodable where Element: Encodable {
     at pointer: UnsafeRawPointer, to output: RowEncoder.Output, encoder: RowEncoder, parent: EncodingNode?
   ) throws {
     let (traits, node) = (TypeTraits.of(Element.self), parent!)
+    if let elements = CommonElements(ofArrayAt: pointer, kind: traits.pointee.kind) {
+      var offset = 0
+      while offset < elements.bytes.count {
+        _ = try encoder.appendScalar(at: elements.bytes.start + offset, kind: traits.pointee.kind, to: output)
+        offset &+= elements.stride
+        node.own.elementCount &+= 1
+      }
+      return
+    }
     try pointer.assumingMemoryBound(to: Self.self).pointee.withUnsafeBufferPointer { elements in
       guard var element = elements.baseAddress else { return }
       let count = elements.count
@@ -81,18 +90,9 @@ extension Array: BuiltInEncodable where Element: Encodable {
   }
 
   static func isEncoded(at pointer: UnsafeRawPointer, as value: EncodedValue) -> Bool {
-    pointer.assumingMemoryBound(to: Self.self).pointee.withUnsafeBytes { elements in
-      let (bytes, traits) = (Bytes(elements), TypeTraits.of(Element.self))
-      guard MemoryLayout<Element>.size > 0 else { return false }
-      var reader = ValueReader(inside: value)
-      var offset = 0
-      while offset < bytes.count {
-        guard let stored = try? reader.next(), stored.isEncoding(ofValueAt: bytes.start + offset, traits: traits) else {
-          return false
-        }
-        offset &+= MemoryLayout<Element>.stride
-      }
-      return reader.isAtEnd
+    guard MemoryLayout<Element>.size > 0 else { return false }
+    return pointer.assumingMemoryBound(to: Self.self).pointee.withUnsafeBytes {
+      value.isEncoding(ofElements: Bytes($0), stride: MemoryLayout<Element>.stride, traits: TypeTraits.of(Element.self))
     }
   }
 }

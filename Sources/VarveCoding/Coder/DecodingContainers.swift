@@ -39,7 +39,7 @@ struct ValueDecoder: Decoder, SingleValueDecodingContainer {
 
   @inline(never)
   private func leasedContainer<Key: CodingKey>(slot: KeySlot) -> KeyedDecodingContainer<Key> {
-    KeyedDecodingContainer(RecordReader<Key, _>(slot: slot, lease: lease))
+    KeyedDecodingContainer(LeasedRecordReader(reader: RecordReader<Key>(slot: slot), lease: lease))
   }
 
   func unkeyedContainer() throws -> any UnkeyedDecodingContainer {
@@ -83,11 +83,10 @@ extension DecodingNode {
   }
 }
 
-/// `Lease` is `Void` for a pooled node. The standard library copies a container for every field, and that then counts no
-/// references.
-struct RecordReader<Key: CodingKey, Lease>: KeyedDecodingContainerProtocol {
+/// The standard library copies a container for every field. This one is a single word whatever its key, so that takes
+/// one move and counts no references.
+struct RecordReader<Key: CodingKey>: KeyedDecodingContainerProtocol {
   let slot: KeySlot
-  let lease: Lease
 
   @_transparent private var node: DecodingNode { slot.node }
   var codingPath: [any CodingKey] { node.pathForUser }
@@ -217,7 +216,7 @@ struct RecordReader<Key: CodingKey, Lease>: KeyedDecodingContainerProtocol {
   }
 
   @_transparent
-  private func scalarIfPresent<T: Decodable>(_ key: Key) throws -> T? {
+  func scalarIfPresent<T: Decodable>(_ key: Key) throws -> T? {
     guard let field = presentScalar(key) else { return nil }
     return try read(field) as T
   }

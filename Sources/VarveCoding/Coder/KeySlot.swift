@@ -39,7 +39,7 @@ struct KeySlot {
       allocating: Storage(
         keyType: type, node: node, next: node.own.slots, positions: plan.positions, plan: plan, keyConformance: type))
     if !node.own.isLeased {
-      storage.pointee.container = KeptContainer(KeyedDecodingContainer(RecordReader<Key, Void>(slot: self, lease: ())))
+      storage.pointee.container = KeptContainer(KeyedDecodingContainer(RecordReader<Key>(slot: self)))
     }
     node.own.slots = storage
   }

@@ -70,6 +70,17 @@ package struct Likeness: @unchecked Sendable {
     return true
   }
 
+  /// For the elements of two arrays.
+  fileprivate func areAllAlike(_ left: Bytes, _ right: Bytes, stride: Int) -> Bool {
+    guard left.count == right.count else { return false }
+    var offset = 0
+    while offset < left.count {
+      guard areAlike(left.start + offset, right.start + offset) else { return false }
+      offset &+= stride
+    }
+    return true
+  }
+
   /// For two values whose bits differ.
   @_transparent
   private static func holdTheSame(_ left: UnsafeRawPointer, _ right: UnsafeRawPointer, by step: UnsafePointer<Step>)
@@ -78,9 +89,11 @@ package struct Likeness: @unchecked Sendable {
     switch step.pointee.kind {
     case .bits: return false
     case .string:
+      if let mine = StringBytes.at(left), let theirs = StringBytes.at(right) { return mine.compare(theirs) == 0 }
       return hasSameBytes(
         left.assumingMemoryBound(to: String.self).pointee, right.assumingMemoryBound(to: String.self).pointee)
     case .optionalString:
+      if let mine = StringBytes.at(left), let theirs = StringBytes.at(right) { return mine.compare(theirs) == 0 }
       let theirs = right.assumingMemoryBound(to: String?.self).pointee
       guard let mine = left.assumingMemoryBound(to: String?.self).pointee else { return theirs == nil }
       guard let theirs else { return false }
@@ -115,20 +128,16 @@ extension Optional: LikenessHolder {
 
 extension Array: LikenessHolder {
   fileprivate static func areAlike(_ left: UnsafeRawPointer, _ right: UnsafeRawPointer, inside: Likeness) -> Bool {
+    let kind = TypeTraits.of(Element.self).pointee.kind
+    if let mine = CommonElements(ofArrayAt: left, kind: kind), let theirs = CommonElements(ofArrayAt: right, kind: kind)
+    {
+      return inside.areAllAlike(mine.bytes, theirs.bytes, stride: mine.stride)
+    }
     let (mine, theirs) = (
       left.assumingMemoryBound(to: Self.self).pointee, right.assumingMemoryBound(to: Self.self).pointee
     )
-    guard mine.count == theirs.count else { return false }
     return mine.withUnsafeBytes { mine in
-      theirs.withUnsafeBytes { theirs in
-        let (mine, theirs) = (Bytes(mine), Bytes(theirs))
-        var offset = 0
-        while offset < mine.count {
-          guard inside.areAlike(mine.start + offset, theirs.start + offset) else { return false }
-          offset &+= MemoryLayout<Element>.stride
-        }
-        return true
-      }
+      theirs.withUnsafeBytes { inside.areAllAlike(Bytes(mine), Bytes($0), stride: MemoryLayout<Element>.stride) }
     }
   }
 }

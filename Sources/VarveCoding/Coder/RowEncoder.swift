@@ -197,12 +197,18 @@ package struct RowEncoder {
       try output.pointee.bytes.append(littleEndian: low, byteCount: count < 8 ? count : 8)
       return try output.pointee.bytes.append(littleEndian: high, byteCount: count < 8 ? 0 : count &- 8)
     }
-    var string = string
-    try string.withUTF8 { utf8 in
-      let bytes = Bytes(start: UnsafeRawPointer(utf8.baseAddress) ?? .nowhere, count: utf8.count)
-      try makeRoom(for: bytes.count, in: output)
-      try output.pointee.bytes.appendString(bytes)
+    if let bytes = StringBytes.ofLong(string) {
+      defer { extendLifetime(string) }
+      return try append(utf8: bytes, to: output)
     }
+    var string = string
+    try string.withUTF8 { try append(utf8: Bytes(RawBytes($0)), to: output) }
+  }
+
+  @_transparent
+  private func append(utf8: Bytes, to output: Output) throws {
+    try makeRoom(for: utf8.count, in: output)
+    try output.pointee.bytes.appendString(utf8)
   }
 
   /// Appends the value at `pointer` and returns true, if `kind` is a scalar.
@@ -226,7 +232,12 @@ package struct RowEncoder {
     case .double: try output.pointee.bytes.appendValue(read(Double.self))
     case .date: try output.pointee.bytes.appendValue(read(Date.self))
     case .decimal: try output.pointee.bytes.appendValue(read(Decimal.self))
-    case .string: try append(string: read(String.self), to: output)
+    case .string:
+      if let bytes = StringBytes.at(pointer) {
+        try append(utf8: bytes, to: output)
+      } else {
+        try append(string: read(String.self), to: output)
+      }
     case .data:
       try makeRoom(for: read(Data.self).count, in: output)
       try output.pointee.bytes.appendValue(read(Data.self))

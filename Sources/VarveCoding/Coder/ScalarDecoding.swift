@@ -7,7 +7,7 @@
 extension EncodedValue {
   /// Initializes `result` and returns true, if this is a scalar of that kind in its usual form.
   @inline(never)
-  func decodeScalar(_ kind: TypeTraits.Kind, into result: UnsafeMutableRawPointer) -> Bool {
+  package func decodeScalar(_ kind: TypeTraits.Kind, into result: UnsafeMutableRawPointer) -> Bool {
     @_transparent
     func keep<Scalar>(_ scalar: Scalar?) -> Bool {
       guard let scalar else { return false }

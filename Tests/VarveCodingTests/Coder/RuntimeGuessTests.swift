@@ -21,6 +21,17 @@ private let decimals: [Decimal] = [
   @Test func everyGuessHoldsHere() {
     #expect(PlainEnum.isGuessTrusted && Normalization.isGuessTrusted && DecimalParts.checkedLayout != nil)
     #expect(SmallString.isGuessTrusted && StoredProperties.isGuessTrusted)
+    #expect(StringBytes.isGuessTrusted && TupleLayout.isGuessTrusted)
+  }
+
+  @Test func aStringsBytesAreFoundAtEveryLength() {
+    for unit in ["a", "é", "\u{0}"] {
+      for count in 0...40 {
+        let text = String(repeating: unit, count: count)
+        let found = withUnsafePointer(to: text) { StringBytes.at($0).map { Array($0.buffer) } }
+        same(found, Array(text.utf8))
+      }
+    }
   }
 
   @Test func onlyEnumsWithoutPayloadsHaveTheirCasesFound() {
@@ -64,6 +75,7 @@ private let decimals: [Decimal] = [
         var choices = [Listed.two, .one, .two]
         var other = Unlisted.two
         var short = "short"
+        var names = ["", "short", String(repeating: "long é ", count: 17)]
         var text = "e\u{301}\u{212B}"
 
         static func bytes() throws -> [UInt8] {
@@ -77,7 +89,7 @@ private let decimals: [Decimal] = [
         RuntimeGuess.distrustAll()
         try FileHandle.standardError.write(contentsOf: Data("<\(Sample.bytes())>".utf8))
         #expect(!PlainEnum.isGuessTrusted && !Normalization.isGuessTrusted && DecimalParts.checkedLayout == nil)
-        #expect(!SmallString.isGuessTrusted && StoredProperties.of(Sample.self) == nil)
+        #expect(!SmallString.isGuessTrusted && StoredProperties.of(Sample.self) == nil && !StringBytes.isGuessTrusted)
         same(PlainEnum.values(of: Listed?.self), [.one, .two, nil])
         same(PlainEnum.values(of: Unlisted.self), nil)
       }

@@ -2,6 +2,40 @@ import Foundation
 import Testing
 import Varve
 
+private struct Mixed: Entity {
+  var id: Int
+  var flag: Bool
+  var small: Int16
+  var count: Int?
+  var note: String?
+  var list: [String]
+  var wide: Int128
+
+  var title: String { "Row \(id)" }
+
+  static func checkSelect() throws {
+    let objects: [Mixed] = (0..<200).map { (id: Int) -> Mixed in
+      let text = String(repeating: "é", count: id)
+      let count: Int? = id % 3 == 0 ? nil : id
+      let note: String? = id % 4 == 0 ? nil : text
+      return Mixed(
+        id: id, flag: id % 2 == 0, small: Int16(-id), count: count, note: note, list: [text], wide: Int128(id))
+    }
+    let rows = try context(holding: objects).select(
+      \.flag, \.count, \.small, \.note, \.flag, \.wide, \.list, \.title, \.small, from: Mixed.all)
+    same(rows.count, objects.count)
+    for (row, object) in zip(rows, objects) {
+      same([row.0, row.4], [object.flag, object.flag])
+      same([row.2, row.8], [object.small, object.small])
+      same(row.1, object.count)
+      same(row.3, object.note)
+      same(row.5, object.wide)
+      same(row.6, object.list)
+      same(row.7, object.title)
+    }
+  }
+}
+
 @Suite struct ResultTests {
   @Test func severalSortKeysInEitherDirectionWithTiesByID() throws {
     let context = try context(holding: Person.team)
@@ -64,6 +98,54 @@ import Varve
     same(rows.map(\.1), [nil, "a"])
     same(try context.select(\.id, from: query), [2, 1])
     same(try Costly.decodes.during { try context.select(\.id, \.name, from: query) }, 0)
+  }
+
+  @Test func selectGivesFieldsOfEverySizeAndAlignment() throws { try Mixed.checkSelect() }
+
+  #if os(Linux) || os(macOS)
+    @Test func selectNeedsNoGuessAboutTuples() async {
+      await #expect(processExitsWith: .success) {
+        RuntimeGuess.distrustAll()
+        try Mixed.checkSelect()
+      }
+    }
+  #endif
+
+  @Test func selectReleasesTheFieldsOfARowThatFails() throws {
+    final class Counted: Codable, Sendable {
+      static let births = Counter()
+      static let releases = Counter()
+
+      init() { Self.births.add() }
+      init(from decoder: any Decoder) { Self.births.add() }
+      deinit { Self.releases.add() }
+    }
+    struct Fragile: Codable {
+      nonisolated(unsafe) static var fails = false
+
+      init() {}
+      init(from decoder: any Decoder) throws { if Self.fails { throw OwnError() } }
+    }
+    struct Box: Entity {
+      var id = 1
+      var fragile = Fragile()
+      var counted = Counted()
+    }
+    let context = try context(holding: [Box()])
+    same(try context.select(\.counted, \.fragile, from: Box.all).count, 1)
+    Fragile.fails = true
+    func fail() {
+      do {
+        let rows: [(Counted, Fragile)] = try context.select(\Box.counted, \Box.fragile, from: Box.all)
+        Issue.record("\(rows.count) rows were read")
+      } catch {
+        same(error is OwnError, true)
+      }
+    }
+    let births: Int = Counted.births.during(fail)
+    let releases: Int = Counted.releases.during(fail)
+    same(releases, births)
+    same(births > 0, true)
   }
 
   @Test func sectionsComeInTheOrderOfTheirFirstObjects() throws {
