@@ -75,6 +75,8 @@ extension Engine {
   func trimTail() throws {
     try inTurn(for: .upkeep) {
       let session = try WriteSession.begin(on: self)
+      // After a failed sync it no longer follows other processes, whose commits may lie where it left zeros.
+      try session.generation.syncer.checkHealth()
       let log = session.builder.log
       guard !log.hasFragment, log.allocatedEnd > log.committed.end else { return }
       try session.requireOwnFile()

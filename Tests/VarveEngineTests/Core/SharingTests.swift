@@ -75,6 +75,16 @@ import Testing
     #expect(try folder.open().keys().count == 52)
   }
 
+  @Test func aStoreWhoseSyncHasFailedTrimsNothingThatOthersHaveWrittenSince() throws {
+    let (first, second) = (try folder.open(options), try folder.open(options))
+    try first.put("a", "")
+    _ = try first.retainSnapshot().generation.syncer.fail(VarveError(.io, "A sync failed."))
+    try second.put("b", "")
+    expectError(.outcomeUnknown) { try first.engine.trimTail() }
+    try first.close()
+    #expect(try folder.open(options).keys() == ["a", "b"])
+  }
+
   @Test func aSuspendedStoreReadsButHoldsNothingAndWritesAgainOnceResumed() throws {
     let store = try folder.open(options.with { $0.tuning.maintenance = .manual })
     for round in 0..<3 { try store.fill(0..<300, round: round) }
