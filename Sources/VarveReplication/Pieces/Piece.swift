@@ -24,7 +24,17 @@ struct Piece {
       try take(fetched.dropping(PieceHeader.byteCount))
     } else {
       let range = PieceHeader.byteCount..<PieceHeader.byteCount + header.body.count + 1
-      guard try log.remote.read(ReplicaLog.key(header.number), range, into: take) else { throw flaw("is missing") }
+      // libcurl hands over 16 KiB at a time, and the sink makes a system call for each run that it gets.
+      var run = ByteList()
+      defer { extendLifetime(run) }
+      let isThere = try log.remote.read(ReplicaLog.key(header.number), range) { bytes in
+        run.append(bytes: bytes)
+        guard run.count >= 256 << 10 else { return }
+        try take(run.bytes)
+        run.count = 0
+      }
+      guard isThere else { throw flaw("is missing") }
+      if run.count > 0 { try take(run.bytes) }
     }
     guard offset == header.last.end else { throw flaw("is cut short, by \(header.last.end - offset) bytes") }
     guard crc == header.bodyCRC else { throw flaw("is damaged: it fails its checksum") }
