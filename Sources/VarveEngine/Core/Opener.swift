@@ -33,7 +33,12 @@ struct Opener {
     var opener = self
     opener.isBesideWriters = true
     guard let file = try place.open(settings.isReadOnly ? .read : .write) else { throw missing }
-    return try opener.load(file)
+    do { return try opener.load(file) } catch let error as VarveError
+      where [.wrongKey, .keyRequired].contains(error.kind)
+    {
+      throw VarveError(
+        error.kind, "Another process has changed the encryption of \(place.path). Open it again, with the new one.")
+    }
   }
 
   private func openAtOnce() throws -> Opened {

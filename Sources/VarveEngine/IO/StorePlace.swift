@@ -49,7 +49,8 @@ struct StorePlace: Sendable {
   var lockedError: VarveError {
     VarveError(
       .locked,
-      "\(path) is already open for writing, in this process or another. Share that store, close it, or open read-only.")
+      "\(path) is already open for writing, in this process or another. Use that store, close it, open read-only, "
+        + "or set `isShared` in every process.")
   }
 
   /// Nil if there is no such file.

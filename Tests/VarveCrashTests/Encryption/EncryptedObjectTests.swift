@@ -1,4 +1,5 @@
 import CrashSimulation
+import Foundation
 import Testing
 import Varve
 import VarveEncryption
@@ -45,6 +46,23 @@ import VarveTesting
       ])
     try widget.close()
     try store.close()
+  }
+
+  @Test(.timeLimit(.minutes(5)), arguments: [false, true])
+  func aLiveQueryEndsWhenAnotherProcessChangesTheKey(isReadOnly: Bool) async throws {
+    let folder = FileManager.default.temporaryDirectory.appending(path: "varve-\(UUID())")
+    try FileManager.default.createDirectory(at: folder, withIntermediateDirectories: true)
+    defer { try? FileManager.default.removeItem(at: folder) }
+    var options = ObjectStore.Options()
+    (options.storage.encryption, options.storage.isShared) = (.key([UInt8](0..<32)), true)
+    let app = try ObjectStore(path: folder.path + "/store", entities: [Medication.self], options: options)
+    options.storage.isReadOnly = isReadOnly
+    let widget = try ObjectStore(path: folder.path + "/store", entities: [Medication.self], options: options)
+    var results = widget.observe(Medication.all).makeAsyncIterator()
+    #expect(try await results.next() == [])
+    try app.changeEncryption(to: .key([UInt8](1..<33)))
+    let error = await #expect(throws: VarveError.self) { while try await results.next() != nil {} }
+    #expect(error?.kind == .wrongKey && "\(error as Any)".contains("Another process"))
   }
 
   @Test func noFileHoldsAMarkerAtAnyCrashPoint() throws {

@@ -39,8 +39,11 @@ extension Engine {
   func startWatching() throws {
     guard settings.tuning.maintenance == .thread else { return }
     try sharing?.startWatching(place) { [self] in
-      // A read that follows next meets the same failure, and can throw it.
-      _ = try? follow()
+      do { try follow() } catch {
+        // Live queries and feeds would wait for ever. Woken, they read, meet the same failure, and throw it.
+        sharing?.observer?.storeDidChange()
+        commitWaiters.wake()
+      }
       return try? versions.publishedEnd
     }
   }

@@ -5,7 +5,7 @@ import Synchronization
 package protocol SharingObserver: AnyObject, Sendable {
   /// Sees the state that other processes have left before any reader does. If it throws, the old state stays.
   func validate(_ view: StoreView) throws
-  /// Called under no lock, once readers see those commits or `validate` has refused them.
+  /// Called under no lock, once readers see those commits, or they have been refused or could not be read.
   func storeDidChange()
   /// Called in a turn for which `withTurn` was used, before its lock is let go. It may write.
   func finishTurn()
