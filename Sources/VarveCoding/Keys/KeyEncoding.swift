@@ -263,7 +263,9 @@ package enum KeyEncoding {
   private static func appendContainer(
     _ value: EncodedValue, to buffer: inout ByteBuffer, catalog: ShapeCatalog, level: Int
   ) throws {
-    try checkDepth(level, or: .rowNestedTooDeeply)
+    if try needsLargeStack(at: level, or: .rowNestedTooDeeply) {
+      return try onLargeStack { try appendContainer(value, to: &buffer, catalog: catalog, level: level) }
+    }
     guard value.tag == Tag.array else { return try appendUnordered(value, to: &buffer, catalog: catalog, level: level) }
     var reader = ValueReader(inside: value)
     try buffer.append(Mark.array)

@@ -11,7 +11,10 @@ extension StoredValue {
     if value.tag == Tag.record {
       self = .record(try StoredRow(value, catalog: catalog, level: level + 1))
     } else if value.holdsValues {
-      try checkDepth(level + 1, or: .rowNestedTooDeeply)
+      if try needsLargeStack(at: level + 1, or: .rowNestedTooDeeply) {
+        self = try onLargeStack { try StoredValue(value, catalog: catalog, level: level) }
+        return
+      }
       var reader = ValueReader(value.payload)
       var elements: [StoredValue] = []
       while !reader.isAtEnd { elements.append(try StoredValue(reader.next(), catalog: catalog, level: level + 1)) }
@@ -24,7 +27,9 @@ extension StoredValue {
 
   package func append(to buffer: inout ByteBuffer, catalog: ShapeCatalog, level: Int) throws {
     func appendCollection(_ elements: [StoredValue], tag: UInt8) throws {
-      try checkDepth(level + 1, or: .valueNestedTooDeeply)
+      if try needsLargeStack(at: level + 1, or: .valueNestedTooDeeply) {
+        return try onLargeStack { try appendCollection(elements, tag: tag) }
+      }
       let start = try buffer.beginContainer(tag)
       var written: Set<StoredValue> = []
       for element in elements {
@@ -135,7 +140,10 @@ extension StoredValue {
 
 extension StoredRow {
   package init(_ record: EncodedValue, catalog: ShapeCatalog, level: Int) throws {
-    try checkDepth(level, or: .rowNestedTooDeeply)
+    if try needsLargeStack(at: level, or: .rowNestedTooDeeply) {
+      self = try onLargeStack { try StoredRow(record, catalog: catalog, level: level) }
+      return
+    }
     var reader = ValueReader(record.payload)
     let shape = try catalog.shape(numbered: reader.varint())
     for (position, name) in shape.names.enumerated() {
@@ -146,7 +154,9 @@ extension StoredRow {
   }
 
   package func appendPayload(to buffer: inout ByteBuffer, catalog: ShapeCatalog, level: Int) throws {
-    try checkDepth(level, or: .valueNestedTooDeeply)
+    if try needsLargeStack(at: level, or: .valueNestedTooDeeply) {
+      return try onLargeStack { try appendPayload(to: &buffer, catalog: catalog, level: level) }
+    }
     try buffer.appendVarint(try catalog.number(of: fieldNames))
     for field in fields { try field.value.append(to: &buffer, catalog: catalog, level: level) }
   }

@@ -9,10 +9,10 @@ package enum CodingLimits {
   package static var rowBytes: Int { 1 << 30 }
 }
 
-/// Lets code that recurses over a value go down to `level`, if the limit and the thread's stack allow it.
-package func checkDepth(_ level: Int, or tooDeep: @autoclosure () -> VarveError) throws {
+/// Whether code that recurses over a value must go on with `onLargeStack` from `level`. Past the limit it throws.
+func needsLargeStack(at level: Int, or tooDeep: @autoclosure () -> VarveError) throws -> Bool {
   guard level <= CodingLimits.nesting else { throw tooDeep() }
-  if level > CodingLimits.uncheckedDepth, isStackNearlyFull { throw VarveError.stackNearlyFull }
+  return level > CodingLimits.uncheckedDepth && isStackNearlyFull
 }
 
 extension VarveError {

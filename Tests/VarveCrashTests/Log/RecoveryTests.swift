@@ -37,9 +37,9 @@ import VarveTesting
     let sizeCount = Locked(0)
     let kind = errorKind {
       try configuration.open(on: disk) { [disk, lastFrame] call in
-        // Opening measures the file to see that it is not empty, and again ahead of the replay.
+        // Opening measures the file to see that it is not empty, then for an early repair, and then ahead of the replay.
         if call.kind == .size { return sizeCount.withLock { $0 += 1 } }
-        if sizeCount.withLock({ $0 }) == 2 { disk.apply(.resize(file: 1, size: lastFrame + 9)) }
+        if sizeCount.withLock({ $0 }) == 3 { disk.apply(.resize(file: 1, size: lastFrame + 9)) }
       }
     }
     #expect(kind == .io)
