@@ -23,7 +23,7 @@ test-release: libraries test-tools
 # OWN_LZ4 runs the very same commands, and can reuse their products.
 OWN_LZ4 = -Xswiftc -enable-testing --scratch-path .build/own-lz4
 test-own-lz4: libraries test-tools
-	VARVE_LZ4=own swift test -c release --disable-testable-imports $(OWN_LZ4) $(SWIFT_FLAGS) $(ARGS)
+	VARVE_LZ4=own swift test -c release --disable-testable-imports $(SWIFT_FLAGS) $(OWN_LZ4) $(ARGS)
 
 # Shows that the benchmarks build and run, on the libraries that test-own-lz4 has built. Its times mean nothing.
 test-bench: libraries peers
