@@ -33,7 +33,7 @@ enum Main {
     let options = try Options(arguments)
     var driver = Driver(options: options)
     let results = try options.earlierPaths.isEmpty ? driver.measure() : Results(merging: options.earlierPaths)
-    print(Markdown(results: results).text)
+    print(Markdown(results: results, showsTargets: options.showsTargets).text)
     if let path = options.jsonPath { try results.write(to: path) }
     if let path = options.svgPath {
       try Chart(results: results).svg.write(toFile: path, atomically: true, encoding: .utf8)

@@ -18,6 +18,7 @@ struct Options {
       --json FILE       write every sample
       --svg FILE        draw the chart of the bytes and objects tables
       --from FILE       measure nothing, and report an earlier run's JSON; repeat it to merge several
+      --no-targets      leave the targets out of the report, as the manual does
       --list            name every table and figure
 
     Markdown goes to standard output. Examples:
@@ -36,6 +37,7 @@ struct Options {
   var jsonPath: String?
   var svgPath: String?
   var earlierPaths: [String] = []
+  var showsTargets: Bool = true
 
   init(_ arguments: [String]) throws {
     var remaining = arguments[...]
@@ -59,6 +61,7 @@ struct Options {
       case "--json": jsonPath = try value { $0 }
       case "--svg": svgPath = try value { $0 }
       case "--from": earlierPaths.append(try value { $0 })
+      case "--no-targets": showsTargets = false
       default: wanted.formUnion(try Self.metrics(named: argument))
       }
     }

@@ -1,6 +1,7 @@
 /// The results as Markdown tables.
 struct Markdown {
   let results: Results
+  let showsTargets: Bool
 
   var text: String {
     let size = results.scale == 1 ? "" : " Sizes are \(results.scale.asTarget) the stated ones."
@@ -20,19 +21,22 @@ struct Markdown {
       columns.append([engine.title] + metrics.map { figure($0, engine) })
     }
     columns.append(["Ratio"] + metrics.map(ratio))
-    columns.append(["Required"] + metrics.map { verdict($0, target: $0.required) })
-    columns.append(["Goal"] + metrics.map { verdict($0, target: $0.goal) })
+    if showsTargets {
+      columns.append(["Required"] + metrics.map { verdict($0, target: $0.required) })
+      columns.append(["Goal"] + metrics.map { verdict($0, target: $0.goal) })
+    }
     return layOut("\(table.title) (\(results.roundsText(of: metrics)))", columns: columns)
   }
 
   private var bounds: String? {
     var columns = [["Figure"], ["Measured"], ["Target"], ["Verdict"]]
-    for bound in Bound.all {
+    for bound in Bound.all where showsTargets || bound.divisor != nil {
       guard let (measured, isMet) = bound.judge(results) else { continue }
       let cells = [bound.title, measured, bound.target, isMet.map { $0 ? "met" : "missed" } ?? ""]
       for (column, cell) in cells.enumerated() { columns[column].append(cell) }
     }
-    return columns[0].count > 1 ? layOut("Bounds", columns: columns) : nil
+    guard columns[0].count > 1 else { return nil }
+    return showsTargets ? layOut("Bounds", columns: columns) : layOut("Quotients", columns: Array(columns[...1]))
   }
 
   private func figure(_ metric: Metric, _ engine: Engine) -> String {
