@@ -179,7 +179,7 @@ import VarveEncryption
     #expect(try folder.open(.second, name: "two").text("a") == "confidential")
   }
 
-  @Test func aLongCommitIsEncryptedByTwoThreadsAndAnAbandonedOneLeavesNothing() throws {
+  @Test func aLongCommitIsEncryptedAndAnAbandonedOneLeavesNothing() throws {
     struct Abandoned: Error {}
     let (model, store) = (Self.sample(0..<2000), try folder.open(.first) { $0.keepsCheckpoint = false })
     #expect(throws: Abandoned.self) {

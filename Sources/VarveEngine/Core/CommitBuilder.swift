@@ -27,6 +27,8 @@ final class CommitBuilder {
   @exclusivity(unchecked) private var hasRemoval: Bool = false
   /// How much of the frame's payload the index has.
   @exclusivity(unchecked) private var appliedCount: Int = 0
+  /// Where the last box starts in the payload of an encrypted frame.
+  @exclusivity(unchecked) private var boxStart: Int = 0
   private var compressed: ByteList = ByteList()
 
   /// For a log that is synced up to `position`, and an index that has it all.
@@ -87,8 +89,9 @@ final class CommitBuilder {
   @inline(__always)
   func append(_ record: Record) throws {
     try spillIfFull()
+    let before = log.frame.count
     record.encode(onto: &log.frame)
-    if recordGap > 0 { leaveGap() }
+    if recordGap > 0 { boxLastRecord(count: log.frame.count &- before) }
   }
 
   /// Copies whole records, which lie end to end, with the checksums that they have.
@@ -108,16 +111,24 @@ final class CommitBuilder {
       }
       try spillIfFull()
       log.frame.append(bytes: record.bytes)
-      leaveGap()
+      boxLastRecord(count: record.bytes.count)
       rest = rest.dropping(record.bytes.count)
     }
   }
 
-  /// Room for the record's box. Nothing reads it.
-  @inline(__always)
-  private func leaveGap() {
-    _ = log.frame.reserve(recordGap)
-    log.frame.count &+= recordGap
+  /// Moves the record into the last box if it fits there, unless the index has seen that box end. Then leaves the gap.
+  @inline(never)
+  private func boxLastRecord(count: Int) {
+    let start = log.payload.count &- count
+    if start > appliedCount, log.payload.count &- recordGap &- boxStart <= RecordBox.sharedBytes {
+      let record = UnsafeMutableRawPointer(log.frame.start + (log.frame.count &- count))
+      (record - recordGap).copyMemory(from: record, byteCount: count)
+      log.frame.count &-= recordGap
+    } else {
+      boxStart = start
+    }
+    let boxedCount = log.payload.count &- boxStart
+    RecordBox.close(after: boxedCount, in: &log.frame)
   }
 
   @inline(never)
@@ -146,12 +157,9 @@ final class CommitBuilder {
       mayDeferIndex && appliedCount == 0 && !log.hasFragment && backlog.admits(frameOf: log.frame.count, to: index)
     // A small commit's leaves arrive from memory while the system call runs. A large one is indexed while the disk works.
     if !defersIndex, log.payload.count < 1024 { try prepareIndex() }
-    let hasEncryptedRecords = try recordGap > 0 && !defersIndex && indexWhileEncrypting()
     let end = try failing {
       do {
-        return try log.writeFrame(
-          of: label, durableEnd: syncer.durableEnd, isLast: isLast, isSynced: isSynced,
-          hasEncryptedRecords: hasEncryptedRecords)
+        return try log.writeFrame(of: label, durableEnd: syncer.durableEnd, isLast: isLast, isSynced: isSynced)
       } catch {
         if VarveError(error).kind == .diskFull { diskWatch?.noteRefusal(ofFrameOf: log) }
         throw error
@@ -163,12 +171,6 @@ final class CommitBuilder {
     log.acceptFrame(endingAt: end)
     appliedCount = 0
     return defersIndex
-  }
-
-  /// Encrypting small records takes about as long as indexing them, and neither needs the other.
-  @inline(never)
-  private func indexWhileEncrypting() throws -> Bool {
-    try failing { try log.encryptRecords(beside: log.payload.count - appliedCount) { try updateIndex() } }
   }
 
   /// Forgets the commit. What it has put in the file is the caller's to erase.

@@ -1,9 +1,8 @@
-import CVarve
-
 /// Room for a value that cannot be lent from the mapping. It allocates only when that happens.
 @usableFromInline
 package struct ValueBuffer: ~Copyable {
   var blocks: BlockBuffer = BlockBuffer()
+  var box: OpenedBox = OpenedBox()
 
   @usableFromInline
   package init() {}
@@ -15,13 +14,8 @@ package struct ValueBuffer: ~Copyable {
 
 // From a location to checked bytes.
 extension StoreView {
-  /// Prefetches do not fault, so an address past the mapping does no harm.
   @inline(__always)
-  func prefetch(_ location: Location) {
-    let start = mapped.start + location.offset
-    start.prefetch(bytes: min(location.size, 512))
-    varve_prefetch(start + (location.size &- 1))
-  }
+  func prefetch(_ location: Location) { location.prefetch(in: mapped.start) }
 
   /// The record at a location, with its checksum checked.
   @inline(__always)
@@ -89,36 +83,17 @@ extension StoreView {
     if offset >= writtenEnd {
       if offset - writtenEnd < unwritten.count { available = unwritten.dropping(offset - writtenEnd) }
     } else if generation.borrow({ $0.header.isEncrypted }) {
-      available = try decryptedRecord(at: location, into: &buffer.blocks.stored)
+      available = try generation.borrow { try buffer.box.records(at: location, in: self, of: $0.file) }
     } else {
       let count = min(location.size, writtenEnd - offset)
       buffer.blocks.stored.count = 0
       try file.read(into: buffer.blocks.stored.reserve(count), exactly: count, at: offset)
       available = Bytes(start: buffer.blocks.stored.start, count: count)
     }
-    guard let record = Record(parsing: available), record.isIntact else {
-      throw damaged(location, "fails its checksum")
-    }
+    guard location.skip <= available.count, let record = Record(parsing: available.dropping(location.skip)),
+      record.isIntact
+    else { throw damaged(location, "fails its checksum") }
     return record
-  }
-
-  @inline(__always)
-  private func decryptedRecord(at location: Location, into room: inout ByteList) throws -> Bytes {
-    let (offset, count) = (location.offset, min(location.size, writtenEnd - location.offset))
-    room.count = 0
-    let copy = UnsafeMutableRawPointer(room.reserve(count))
-    if offset &+ count <= mappedEnd {
-      copy.copyMemory(from: mapped.start + offset, byteCount: count)
-    } else {
-      try file.read(into: copy, exactly: count, at: offset)
-    }
-    return try generation.borrow { generation in
-      guard let cipher = generation.file.cipher, let box = RecordBox.first(in: Bytes(start: copy, count: count)),
-        let record = try cipher.decryptInPlace(
-          box.dropping(4), at: RecordBox.place(at: offset, by: cipher.writers.writer(at: offset)))
-      else { throw generation.file.forged("the record", at: offset) }
-      return record
-    }
   }
 
   @inline(never)

@@ -1,6 +1,5 @@
-// In an encrypted log, a frame's payload is a voucher and then, for each record, its length and a box. In memory the same
-// frame has plain records with a gap after each, so every record has the same offset in both forms, and the index need
-// not know which it is given.
+// In an encrypted log, a frame's payload is a voucher and then boxes of records, each after its length. In memory the same
+// frame has each box's plain records and then a gap, so that every box has the same offset in both forms.
 
 /// What begins the payload of an encrypted frame: its writer, that of the frame before, and an empty box over those and
 /// the header. A writer encrypts no offset twice, so naming the one before pins down the whole log up to here.
@@ -39,10 +38,29 @@ struct Voucher {
   }
 }
 
-/// A record as an encrypted log stores it.
+/// Records as an encrypted log stores them. Short neighbours share a box, since a cipher spends as long on starting
+/// one as on a few hundred bytes.
 enum RecordBox {
-  /// What it takes beyond the record itself.
+  /// What it takes beyond its records.
   @inline(__always) static var overhead: Int { 4 + Box.overhead }
+  /// The most bytes of records in a box that has several, and so the most that reading a short one decrypts.
+  @inline(__always) static var sharedBytes: Int { 512 }
+
+  /// A gap has the length of the records before it, and then a zero where a record has its kind.
+  @inline(__always)
+  static func markGap(at gap: UnsafeMutableRawPointer, after count: Int) {
+    gap.set(u64: UInt64(truncatingIfNeeded: count), 0)
+  }
+
+  @inline(__always)
+  static func isGap(at place: UnsafeRawPointer) -> Bool { place.u8(4) == 0 }
+
+  /// Appends the gap after the last `count` bytes.
+  @inline(__always)
+  static func close(after count: Int, in records: inout ByteList) {
+    markGap(at: records.reserve(overhead), after: count)
+    records.count &+= overhead
+  }
 
   /// The one that starts `available`, or nil if that is shorter than it says.
   @inline(__always)
@@ -60,7 +78,7 @@ enum RecordBox {
 }
 
 extension StoreFile {
-  /// What follows each record of a frame in memory.
+  /// What follows the records of each box, in a frame in memory.
   @inline(__always) var recordGap: Int { cipher == nil ? 0 : RecordBox.overhead }
   /// What comes before the first record of a frame's payload.
   @inline(__always) var voucherBytes: Int { cipher == nil ? 0 : Voucher.byteCount }

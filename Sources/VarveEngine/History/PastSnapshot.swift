@@ -76,10 +76,12 @@ package final class PastSnapshot: @unchecked Sendable {
     return Target(slot: existed ? slot : nil)
   }
 
-  /// The index expects the spacing of the store's own file, where encryption leaves a gap after each record.
+  /// The index expects the form of the store's own file, which has boxes if it is encrypted.
   private func append(_ record: Record) {
+    let before = records.count
     record.encode(onto: &records)
-    records.append(zeros: view.file.recordGap)
+    let count = records.count - before
+    if view.file.recordGap > 0 { RecordBox.close(after: count, in: &records) }
   }
 
   private func applyRecords() throws {

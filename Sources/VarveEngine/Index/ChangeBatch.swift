@@ -4,8 +4,7 @@ struct ChangeBatch: ~Copyable {
   struct Change: BitwiseCopyable {
     var trail: Trail
     let record: Record
-    /// Where the record lies in the file.
-    let offset: Int
+    let location: Location
     /// False once it is known that neither the runs nor the base have the key.
     var mayBeInFiles: Bool = true
   }
@@ -20,8 +19,8 @@ struct ChangeBatch: ~Copyable {
 
   /// Without a root, the record only keeps its place in the order.
   @inline(__always)
-  mutating func append(_ record: Record, at offset: Int, under root: Page?) {
-    changes.append(Change(trail: Trail(from: root), record: record, offset: offset))
+  mutating func append(_ record: Record, at location: Location, under root: Page?) {
+    changes.append(Change(trail: Trail(from: root), record: record, location: location))
   }
 
   /// Finds the trails a level at a time, and prefetches the first leaves.

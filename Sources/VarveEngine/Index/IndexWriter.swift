@@ -103,26 +103,31 @@ final class IndexWriter {
     try applyBatch(of: file)
   }
 
-  /// The first step of `apply`. It leaves the last few records in the batch, so their bytes must stay as they are.
+  /// Applies one record, with no batch.
+  func apply(_ record: Record, at location: Location, of file: StoreFile) throws {
+    assert(batch.isEmpty)
+    try apply(record, at: location, along: Trail(), mayBeInFiles: mayBeInFiles(record), of: file)
+  }
+
+  /// The first step of applying many. It leaves the last few records in the batch, so their bytes must stay as they are.
   func add(_ records: Bytes, at offset: Int, of file: StoreFile) throws {
     editor.arena.wantsHugePages = records.count >= 4096
-    var done = 0
-    while done < records.count {
-      guard let record = Record(parsing: records.dropping(done)) else {
+    var walk = RecordWalk(records, at: offset, of: file)
+    while !walk.isAtEnd {
+      guard let (record, location) = walk.next() else {
         batch.drain()
-        throw Record.parseError(for: records.dropping(done), at: offset + done, of: file)
+        throw walk.error(in: file)
       }
       let root = rootToPrefetch(for: record)
       if root == nil, batch.isEmpty, !mayBeInFiles(record) {
-        try apply(record, at: offset &+ done, along: Trail(), mayBeInFiles: false, of: file)
+        try apply(record, at: location, along: Trail(), mayBeInFiles: false, of: file)
       } else {
-        batch.append(record, at: offset &+ done, under: root)
+        batch.append(record, at: location, under: root)
         if batch.isFull {
           prefetchBatch()
           try applyBatch(of: file)
         }
       }
-      done &+= record.bytes.count &+ file.recordGap
     }
   }
 
@@ -145,8 +150,8 @@ final class IndexWriter {
       }
       trailsHold = trailsHold && change.record.kind.isPut
       try apply(
-        change.record, at: change.offset, along: trailsHold ? change.trail : Trail(), mayBeInFiles: change.mayBeInFiles,
-        of: file)
+        change.record, at: change.location, along: trailsHold ? change.trail : Trail(),
+        mayBeInFiles: change.mayBeInFiles, of: file)
     }
   }
 
@@ -175,10 +180,11 @@ final class IndexWriter {
   }
 
   @inline(__always)
-  private func apply(_ record: Record, at offset: Int, along trail: Trail, mayBeInFiles: Bool, of file: StoreFile)
+  private func apply(
+    _ record: Record, at location: Location, along trail: Trail, mayBeInFiles: Bool, of file: StoreFile
+  )
     throws
   {
-    let location = Location(offset: offset, size: record.bytes.count &+ file.recordGap)
     if record.kind.isPut, isOccupied(record.slot), record.kind != .putWithDictionary || hasDictionary(for: record) {
       let slot = slots.start + record.slot
       let mayBeFrozen = sieves.enter(record.key, seed: hashSeed)
@@ -194,7 +200,8 @@ final class IndexWriter {
       totals.plainBytes &+= record.plainCount
       totals.storedBytes &+= record.value.count
     } else if try !applyRare(record, at: location, mayBeInFiles: mayBeInFiles) {
-      throw file.corrupt("the record at offset \(offset) does not fit the keyspaces and dictionaries before it")
+      throw file.corrupt(
+        "the record at offset \(location.offset) does not fit the keyspaces and dictionaries before it")
     }
   }
 

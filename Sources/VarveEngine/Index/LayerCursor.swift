@@ -207,12 +207,8 @@ struct LayerCursor: ~Copyable {
     if log != nil, case let ahead = place &+ stride &* Self.lookahead, (end &- ahead) &* stride > 0 { prefetch(ahead) }
   }
 
-  /// Prefetches do not fault, so an address past the mapping does no harm.
   @inline(__always)
   private func prefetch(_ index: Int) {
-    let location = Location(packed: entries.value(index))
-    let start = log.unsafelyUnwrapped + location.offset
-    start.prefetch(bytes: location.size < 512 ? location.size : 512)
-    varve_prefetch(start + (location.size &- 1))
+    Location(packed: entries.value(index)).prefetch(in: log.unsafelyUnwrapped)
   }
 }

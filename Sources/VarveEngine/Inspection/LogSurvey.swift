@@ -1,5 +1,8 @@
 /// Walks committed log, stepping over damage where replay would stop. It hands on each record whose checksum holds.
 final class LogSurvey {
+  /// Gets an intact record with its plain value.
+  typealias Visit = (Record, Bytes, Location) throws -> Void
+
   private(set) var damage: [Damage] = []
   private(set) var commitCount: Int = 0
   private(set) var recordCount: Int = 0
@@ -22,8 +25,7 @@ final class LogSurvey {
     vouched = (reader.position.end, 0)
   }
 
-  /// `visit` gets each intact record with its plain value and its offset.
-  func run(progress: ((Double) throws -> Void)?, _ visit: (Record, Bytes, Int) throws -> Void) throws {
+  func run(progress: ((Double) throws -> Void)?, _ visit: Visit) throws {
     let limit = reader.window.limit
     var reportedOffset = 0
     while let stretch = try reader.nextStretch() {
@@ -47,9 +49,7 @@ final class LogSurvey {
     }
   }
 
-  private func walk(from start: Int, to end: Int, header: FrameHeader?, _ visit: (Record, Bytes, Int) throws -> Void)
-    throws
-  {
+  private func walk(from start: Int, to end: Int, header: FrameHeader?, _ visit: Visit) throws {
     if let cipher = reader.window.file.cipher {
       return try walk(from: start, to: end, header: header, decryptingWith: cipher, visit)
     }
@@ -64,7 +64,7 @@ final class LogSurvey {
         guard done + size == count || Record(parsing: payload.dropping(done + size))?.isIntact == true else { break }
         noteDamage(to: record, at: offset, commit: commit, "fails its checksum")
       } else {
-        try take(record, at: offset, commit: commit, visit)
+        try take(record, at: Location(offset: offset, size: size), commit: commit, visit)
       }
       done += size
     }
@@ -73,8 +73,7 @@ final class LogSurvey {
 
   /// The same for an encrypted frame. Its records open even if its voucher does not, so long as their writer is known.
   private func walk(
-    from start: Int, to end: Int, header: FrameHeader?, decryptingWith cipher: FileCipher,
-    _ visit: (Record, Bytes, Int) throws -> Void
+    from start: Int, to end: Int, header: FrameHeader?, decryptingWith cipher: FileCipher, _ visit: Visit
   ) throws {
     let (frameOffset, count) = (start - FrameHeader.byteCount, min(end - start, FrameHeader.payloadLimit))
     guard let frame = try reader.window.bytes(at: frameOffset, count: FrameHeader.byteCount + count) else { return }
@@ -95,40 +94,50 @@ final class LogSurvey {
       damage.append(
         Damage(offset: start, byteCount: Voucher.byteCount, commitNumber: commit, "a frame fails authentication"))
     }
-    func record(at place: Int) throws -> Record? {
+    /// Those of one box, if it holds nothing else. They last until the next call.
+    func records(at place: Int) throws -> [Record]? {
       guard let box = RecordBox.first(in: payload.dropping(place)) else { return nil }
       for writer in writers {
         let place = RecordBox.place(at: start + place, by: writer)
-        guard let bytes = try cipher.decrypt(box.dropping(4), into: decrypted.reserve(box.count), at: place) else {
+        guard var rest = try cipher.decrypt(box.dropping(4), into: decrypted.reserve(box.count), at: place) else {
           continue
         }
-        return Record(parsing: bytes).flatMap { $0.isIntact && $0.bytes.count == bytes.count ? $0 : nil }
+        var found: [Record] = []
+        while let record = Record(parsing: rest), record.isIntact {
+          found.append(record)
+          rest = rest.dropping(record.bytes.count)
+        }
+        let mayShare = box.count - RecordBox.overhead <= RecordBox.sharedBytes
+        return rest.count == 0 && (found.count == 1 || found.count > 1 && mayShare) ? found : nil
       }
       return nil
     }
     var done = Voucher.byteCount
     while let size = RecordBox.first(in: payload.dropping(done))?.count {
-      if let found = try record(at: done) {
-        try take(found, at: start + done, commit: commit, visit)
+      if let found = try records(at: done) {
+        var skip = 0
+        for record in found {
+          let location = Location(inBoxAt: start + done, skip: skip, count: record.bytes.count)
+          try take(record, at: location, commit: commit, visit)
+          skip += record.bytes.count
+        }
       } else {
-        guard try done + size == count || record(at: done + size) != nil else { break }
-        damage.append(
-          Damage(offset: start + done, byteCount: size, commitNumber: commit, "a record fails authentication"))
+        guard try done + size == count || records(at: done + size) != nil else { break }
+        let what = "a box of records fails authentication"
+        damage.append(Damage(offset: start + done, byteCount: size, commitNumber: commit, what))
       }
       done += size
     }
     conclude(payload, from: start, to: end, done: done, header: header, knownCount: knownCount)
   }
 
-  private func take(_ record: Record, at offset: Int, commit: UInt64?, _ visit: (Record, Bytes, Int) throws -> Void)
-    throws
-  {
+  private func take(_ record: Record, at location: Location, commit: UInt64?, _ visit: Visit) throws {
     guard let value = plainValue(of: record) else {
-      return noteDamage(to: record, at: offset, commit: commit, "does not decompress")
+      return noteDamage(to: record, at: location.offset, commit: commit, "does not decompress")
     }
     recordCount += 1
     if record.kind == .createKeyspace { names[record.slot] = record.key.text }
-    try visit(record, value, offset)
+    try visit(record, value, location)
   }
 
   /// Reports what is left of a frame after `done` bytes of its payload, or damage that no record has accounted for.

@@ -53,7 +53,7 @@ struct Salvage {
         try keep(record, value: record.value, offset: offset)
         if record.kind == .createKeyspace { spareNames[record.slot] = record.key.text }
       }
-      try survey.run(progress: progress, keep)
+      try survey.run(progress: progress) { try keep($0, value: $1, offset: $2.offset) }
       try output.builder.writeFrame(isLast: true)
       try output.syncAndSeal()
       return output.builder.index.view.size.keyCount

@@ -33,10 +33,10 @@ enum Verifier {
       fraction = max(fraction, 0.9 * Double(offset) / Double(end))
       try progress?(fraction)
     }
-    try survey.run(progress: progress.map { _ in { try advance(to: Int($0 * Double(end))) } }) { record, _, offset in
-      do { try replayed.apply(record.bytes, at: offset, of: file) } catch {
-        misfit =
-          misfit ?? Damage(offset: offset, byteCount: record.bytes.count, "a record does not fit those before it")
+    try survey.run(progress: progress.map { _ in { try advance(to: Int($0 * Double(end))) } }) { record, _, location in
+      do { try replayed.apply(record, at: location, of: file) } catch {
+        let what = "a record does not fit those before it"
+        misfit = misfit ?? Damage(offset: location.offset, byteCount: record.bytes.count, what)
       }
       guard record.kind == .base else { return }
       _ = try base.run(record.value, keyspace: survey.names[record.slot], progress: advance) { _, _ in }

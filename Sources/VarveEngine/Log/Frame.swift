@@ -17,13 +17,11 @@ struct Frame {
   }
 
   func forEachRecord(of file: StoreFile, _ body: (Record, Location) throws -> Void) throws {
-    var (rest, offset) = records(in: file)
-    while rest.count > 0 {
-      guard let record = Record(parsing: rest), case let size = record.bytes.count + file.recordGap, size <= rest.count
-      else { throw Record.parseError(for: rest, at: offset, of: file) }
-      try body(record, Location(offset: offset, size: size))
-      rest = rest.dropping(size)
-      offset += size
+    let (bytes, offset) = records(in: file)
+    var walk = RecordWalk(bytes, at: offset, of: file)
+    while !walk.isAtEnd {
+      guard let (record, location) = walk.next() else { throw walk.error(in: file) }
+      try body(record, location)
     }
   }
 }

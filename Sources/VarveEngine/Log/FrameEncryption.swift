@@ -9,31 +9,25 @@ final class FrameEncryptor {
 
   init(_ cipher: FileCipher) { self.cipher = cipher }
 
-  /// Encrypts a frame's records on another thread while `work` runs, and then shares what is left with that thread.
-  func encryptRecords(of frame: Bytes, at offset: Int, during work: () throws -> Void) throws {
-    let queue = RecordQueue(begin(frame, at: offset))
-    var own = Nonces(from: cipher)
-    // With no thread to spare, this one does it all.
-    _ = try? Worker { [nonces = Nonces(from: cipher)] in queue.help(with: nonces) }
-    do {
-      defer { queue.close() }
-      try work()
-      queue.drain(with: &own)
-    }
-    if let failure = queue.failure { throw failure }
-  }
-
   /// Returns the frame as the file stores it, which lasts until the next call, and completes `header`.
-  /// `hasRecords` says that `encryptRecords` has just succeeded on this frame.
   @inline(never)
-  func encrypt(_ frame: Bytes, hasRecords: Bool, header: inout FrameHeader, salt: UInt64, at offset: Int) throws
-    -> Bytes
-  {
+  func encrypt(_ frame: Bytes, header: inout FrameHeader, salt: UInt64, at offset: Int) throws -> Bytes {
+    if offset < writerEnd { writer = max(1, cipher.entropy()) }
+    writerEnd = offset + frame.count
     var nonces = self.nonces ?? Nonces(from: cipher)
     nonces.renew(from: cipher)
     defer { self.nonces = nonces }
-    if !hasRecords { try begin(frame, at: offset).encrypt(PlainRecords.start..<frame.count, nonces: &nonces) }
-    let start = UnsafeMutableRawPointer(output.start)
+    let start = UnsafeMutableRawPointer(output.reserve(frame.count))
+    // Each gap says where its box starts, so going back parses no record.
+    var place = frame.count
+    while place > FrameHeader.byteCount + Voucher.byteCount {
+      let count = frame.start.u32(place - RecordBox.overhead)
+      place -= Int(count) + RecordBox.overhead
+      start.set(u32: count, place)
+      try cipher.encrypt(
+        frame.slice(place, count: Int(count)), into: start + place + 4,
+        at: RecordBox.place(at: offset + place, by: writer), nonces: &nonces)
+    }
     header.encode(into: start, salt: salt, offset: offset)
     let voucher = Voucher(writer: writer, previousWriter: cipher.writers.writer(at: offset - 1))
     try voucher.encode(into: start, at: offset, cipher: cipher, nonces: &nonces)
@@ -45,13 +39,6 @@ final class FrameEncryptor {
   }
 
   func releaseRoom() { output = ByteList() }
-
-  private func begin(_ frame: Bytes, at offset: Int) -> PlainRecords {
-    if offset < writerEnd { writer = max(1, cipher.entropy()) }
-    writerEnd = offset + frame.count
-    return PlainRecords(
-      frame: frame, output: output.reserve(frame.count), offset: offset, writer: writer, cipher: cipher)
-  }
 }
 
 extension Frame {
@@ -74,6 +61,8 @@ extension Frame {
         try cipher.decrypt(
           box.dropping(4), into: start + done, at: RecordBox.place(at: offset &+ done, by: voucher.writer)) != nil
       else { throw file.forged("the record", at: offset + done) }
+      let count = box.count &- RecordBox.overhead
+      RecordBox.markGap(at: start + done + count, after: count)
       done &+= box.count
     }
     if extendsLog { cipher.writers.note(voucher.writer, from: offset) }

@@ -79,21 +79,9 @@ final class LogWriter {
   /// Call after `flush()`.
   func stopBuffering() { buffer = nil }
 
-  /// Encrypts the frame's records beside `work`, which must not change them. Returns false, with nothing done, if the
-  /// log is plain or `workBytes` of records would not repay a thread.
-  func encryptRecords(beside workBytes: Int, _ work: () throws -> Void) throws -> Bool {
-    guard let encryptor, tuning.maintenance == .thread, workBytes >= tuning.frameBytes / 8 else { return false }
-    try encryptor.encryptRecords(of: frame.bytes, at: written.end, during: work)
-    return true
-  }
-
   /// Writes the frame and returns its end. It counts as a fragment until `acceptFrame`.
-  /// `hasEncryptedRecords` is what `encryptRecords` has just returned, if it was called.
   @inline(__always)
-  func writeFrame(of commit: CommitLabel, durableEnd: Int, isLast: Bool, isSynced: Bool, hasEncryptedRecords: Bool)
-    throws
-    -> LogPosition
-  {
+  func writeFrame(of commit: CommitLabel, durableEnd: Int, isLast: Bool, isSynced: Bool) throws -> LogPosition {
     let (offset, end) = (written.end, frameEnd)
     guard end < Location.offsetLimit else {
       throw VarveError(.tooLarge, "\(file.path) would pass 16 TiB, the most that one store holds.")
@@ -105,7 +93,7 @@ final class LogWriter {
       durableEnd: durableEnd, nonce: commit.nonce, previousCRC: written.headerCRC, payloadCRC: 0)
     var stored = frame.bytes
     if let encryptor {
-      stored = try encryptor.encrypt(stored, hasRecords: hasEncryptedRecords, header: &header, salt: salt, at: offset)
+      stored = try encryptor.encrypt(stored, header: &header, salt: salt, at: offset)
     } else {
       header.payloadCRC = payload.crc()
     }

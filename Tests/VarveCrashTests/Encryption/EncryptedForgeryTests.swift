@@ -56,7 +56,11 @@ import VarveTesting
         let disk = SimulatedDisk(image: origin.image, seed: UInt64(seed + 1))
         let store = try configuration.open(on: disk)
         try store.write { transaction in
-          for (key, value) in [("a", "old"), ("b", name), ("a", "new"), (name, "1")] { try transaction.put(key, value) }
+          for (key, value) in [("a", "old"), ("b", name), ("a", "new"), (name, "1")] {
+            try transaction.put(key, value)
+            // A read ends the box, so that each record has its own.
+            _ = try transaction.contains(key)
+          }
         }
         try store.close()
         return disk
