@@ -5,10 +5,14 @@ import CVarve
 package struct Forgery {
   static let logStart: Int = 3 * 4096
   static let sealOffsets: [Int] = [4096, 8192]
+  static let keyBlockOffsets: [Int] = [512, 8704]
 
   package var bytes: [UInt8]
 
   package init(bytes: [UInt8]) { self.bytes = bytes }
+
+  /// What lies in a box can be signed only if the cipher left it as it was.
+  private var isEncryptedLog: Bool { bytes.dropFirst().starts(with: "Varve\r\n".utf8) && number(12, 1) & 1 == 1 }
 
   // MARK: The log
 
@@ -16,6 +20,7 @@ package struct Forgery {
     set(44, crc(0, count: 44))
     set(64, crc(48, count: 16, boundTo: (number(36, 8), 48)))
     for offset in Self.sealOffsets { set(offset + 8, crc(offset, count: 8, boundTo: (number(36, 8), offset))) }
+    for offset in Self.keyBlockOffsets where isEncryptedLog { set(offset + 116, crc(offset, count: 116)) }
   }
 
   /// A frame that claims more than the file holds keeps its claim, unless `clipping`.
@@ -29,12 +34,21 @@ package struct Forgery {
       let start: Int = offset + 48
       let count: Int = min(Int(number(offset + 4, 4)), bytes.count - start)
       if clipping { set(offset + 4, UInt64(count)) }
-      if records { signRecords(from: start, to: start + count) }
+      if records, isEncryptedLog { signBoxes(from: start + 44, to: start + count) }
+      if records, !isEncryptedLog { signRecords(from: start, to: start + count) }
       set(offset + 36, previous)
       set(offset + 40, crc(start, count: count))
       previous = crc(offset, count: 44, boundTo: (number(36, 8), offset))
       set(offset + 44, previous)
       offset = start + count
+    }
+  }
+
+  private mutating func signBoxes(from start: Int, to end: Int) {
+    var box: Int = start
+    while case let count = Int(number(box, 4)), box + count + 32 <= end {
+      signRecords(from: box + 16, to: box + 16 + count)
+      box += count + 32
     }
   }
 
@@ -89,7 +103,7 @@ package struct Forgery {
       let (entry, start, seed): (Int, Int, UInt64) = (next, Int(number(next, 4)), number(next + 8, 4))
       next += 24
       let figures: [Int] = (0..<10).map { _ in varint(at: &next) }
-      next += figures[8] + figures[9]
+      next += figures[8] + figures[9] + (isEncryptedLog ? 92 : 0)
       let (dictionaryCount, blocksEnd): (Int, Int) = (figures[0], start + figures[1])
       func sign(_ forgery: inout Forgery, _ range: Range<Int>, at offset: Int, placedAt place: Int) {
         let bound: UInt32 = UInt32(truncatingIfNeeded: Int(seed) + place - start)

@@ -3,7 +3,6 @@ import VarveEngine
 
 /// Feeds arbitrary bytes to some of our parsers. Varve may refuse them, but only with a `VarveError`.
 package protocol Fuzzer {
-  init() throws
   /// Valid inputs to start from.
   var seeds: [[UInt8]] { get }
   /// Returns whether the input was accepted. Throws if Varve broke a promise.
@@ -12,11 +11,12 @@ package protocol Fuzzer {
 
 /// The fuzzers, by the names that `make fuzz` uses.
 package enum FuzzTarget: String, CaseIterable, Sendable {
-  case log, checkpoint, rows
+  case log, encrypted, checkpoint, rows
 
   package func makeFuzzer() throws -> any Fuzzer {
     switch self {
-    case .log: try LogFuzzer()
+    case .log: try LogFuzzer(encryption: nil)
+    case .encrypted: try LogFuzzer(encryption: CredulousCipher.encryption)
     case .checkpoint: try CheckpointFuzzer()
     case .rows: try RowFuzzer()
     }

@@ -4,7 +4,7 @@ import VarveTesting
 
 /// The file header, seals, base, frames and records, as opening, reading, `verify`, compaction and `salvage` parse them.
 ///
-/// An input is a byte of flags and then a store's file, without the padding around its seals.
+/// An input is a byte of flags and then a store's file, without the padding around its seals and key blocks.
 struct LogFuzzer: Fuzzer {
   private struct Flags: OptionSet {
     static let signsHeader: Flags = Flags(rawValue: 1)
@@ -18,12 +18,16 @@ struct LogFuzzer: Fuzzer {
     let rawValue: UInt8
   }
 
-  private static let fields: [Range<Int>] = [0..<68] + Forgery.sealOffsets.map { $0..<$0 + 12 }
-
   let seeds: [[UInt8]]
+  private let encryption: Encryption?
+  private let fields: [Range<Int>]
 
-  init() throws {
+  init(encryption: Encryption?) throws {
+    let keyBlocks: [Range<Int>] = encryption == nil ? [] : Forgery.keyBlockOffsets.map { $0..<$0 + 120 }
+    let fields: [Range<Int>] = [0..<68] + Forgery.sealOffsets.map { $0..<$0 + 12 } + keyBlocks
+    (self.encryption, self.fields) = (encryption, fields)
     var configuration: Configuration = Configuration(seed: 12)
+    configuration.options.encryption = encryption
     configuration.options.tuning.growthStepBytes = 0
     // Segments are large enough for a dictionary to pay, and a copy is kept whatever its size.
     (configuration.options.tuning.segmentKeys, configuration.options.tuning.mergeFloorKeys) = (32, 1)
@@ -45,7 +49,7 @@ struct LogFuzzer: Fuzzer {
       }
       if seed % 2 == 0 { try store.close() }
       let file: [UInt8] = disk.image[Configuration.storePath] ?? []
-      let body: [UInt8] = Self.fields.flatMap { file[$0] } + file[Forgery.logStart...]
+      let body: [UInt8] = fields.flatMap { file[$0] } + file[Forgery.logStart...]
       seeds += ([0, 15, 7 | 16 | 32, 15 | 64] as [UInt8]).map { [$0] + body }
     }
     self.seeds = seeds
@@ -54,9 +58,10 @@ struct LogFuzzer: Fuzzer {
   func run(_ input: [UInt8]) throws -> Bool {
     let flags: Flags = Flags(rawValue: input.first ?? 0)
     var image: DiskImage = DiskImage()
-    image[Configuration.storePath] = Self.file(from: input.dropFirst(), flags: flags)
+    image[Configuration.storePath] = file(from: input.dropFirst(), flags: flags)
     let disk: SimulatedDisk = SimulatedDisk(image: image, seed: 0)
     var configuration: Configuration = Configuration(seed: flags.contains(.isUnmapped) ? 14 : 12)
+    configuration.options.encryption = encryption
     configuration.options.isReadOnly = flags.contains(.isReadOnly)
     if flags.contains(.salvages) { try salvage(on: disk, configuration.readOnly) }
 
@@ -87,15 +92,16 @@ struct LogFuzzer: Fuzzer {
 
   private func salvage(on disk: SimulatedDisk, _ configuration: Configuration) throws {
     let report: SalvageReport? = try unlessRefused {
-      try KeyValueStore.salvage(Configuration.storePath, to: "/saved", fileSystem: SimulatedProcess(on: disk))
+      try KeyValueStore.salvage(
+        Configuration.storePath, to: "/saved", encryption: encryption, fileSystem: SimulatedProcess(on: disk))
     }
     guard try report == nil || configuration.open(on: disk, path: "/saved").verify().isIntact else {
       throw Violation("salvage wrote a damaged store")
     }
   }
 
-  private static func file(from body: ArraySlice<UInt8>, flags: Flags) -> [UInt8] {
-    guard body.count >= 92 else { return [UInt8](body) }
+  private func file(from body: ArraySlice<UInt8>, flags: Flags) -> [UInt8] {
+    guard body.count >= fields.joined().count else { return [UInt8](body) }
     var forgery: Forgery = Forgery(bytes: [UInt8](repeating: 0, count: Forgery.logStart))
     var rest: ArraySlice<UInt8> = body
     for field in fields {
