@@ -45,6 +45,20 @@ import VarveTesting
     #expect(kind == .io)
   }
 
+  /// The whole commits are made durable beside the replay, which leaves the torn one still to be cut off.
+  @Test func aTornCommitAfterALongUnsyncedTailIsErased() throws {
+    let store = try configuration.open(on: disk)
+    for number in 10..<50 { try store.put("key\(number)", "value", durability: .buffered) }
+    let whole = disk.log
+    try #require(whole.count - lastFrame > 8 * configuration.options.tuning.frameBytes)
+    try store.put("torn", "value", durability: .buffered)
+    disk.killProcesses()
+    let torn = disk.changingLog { $0.removeLast() }
+    let reopened = try configuration.open(on: torn)
+    #expect(try reopened.keys().count == 42)
+    for disk in [torn] + torn.powerCuts(5) { #expect(disk.log == whole) }
+  }
+
   /// The reader sees a later frame's claim, but had read the frame before that while it was half written.
   @Test func aReaderLooksAgainBeforeItCallsAClaimDamage() throws {
     let racing = disk.changingLog { $0[DamageTests.logStart + 50] ^= 1 }
