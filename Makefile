@@ -27,7 +27,7 @@ test-own-lz4: libraries test-tools
 
 # Shows that the benchmarks build and run, on the libraries that test-own-lz4 has built. Its times mean nothing.
 test-bench: libraries peers
-	VARVE_LZ4=own $(BUILD_BENCHMARKS) -c release $(OWN_LZ4)
+	VARVE_LZ4=own VARVE_TESTS=unoptimized $(BUILD_BENCHMARKS) -c release $(OWN_LZ4)
 	.build/own-lz4/release/varve-bench all --tiny --json .build/tiny.json --svg .build/tiny.svg
 	$(WITH_S3) .build/own-lz4/release/replica-bench --tiny
 

@@ -28,3 +28,10 @@ if hasObjects {
   package.targets.append(
     .executableTarget(name: "replica-bench", dependencies: [.product(name: "VarveReplication", package: "Varve")]))
 }
+
+// `make test-bench` takes no times, so it need not wait for the optimizer.
+if Context.environment["VARVE_TESTS"] == "unoptimized" {
+  for target in package.targets where target.type == .executable {
+    target.swiftSettings = (target.swiftSettings ?? []) + [.unsafeFlags(["-Onone"])]
+  }
+}
