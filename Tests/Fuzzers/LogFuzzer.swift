@@ -67,7 +67,7 @@ struct LogFuzzer: Fuzzer {
 
     disk.startRecording()
     guard let store = try unlessRefused({ try configuration.open(on: disk) }) else {
-      guard disk.finishRecording().changes.isEmpty else { throw Violation("a refused file was changed") }
+      try requireNoChange(to: image[Configuration.storePath] ?? [], by: disk.finishRecording().changes)
       return false
     }
     defer { withExtendedLifetime(store) { disk.killProcesses() } }
@@ -88,6 +88,17 @@ struct LogFuzzer: Fuzzer {
       try store.applyEdits()
     }
     return isIntact
+  }
+
+  /// An early repair may have written bytes again, as they were, before a record was refused.
+  private func requireNoChange(to file: [UInt8], by changes: [DiskChange]) throws {
+    for change in changes {
+      switch change {
+      case .sync: continue
+      case .write(_, let offset, let bytes) where file.dropFirst(offset).starts(with: bytes): continue
+      default: throw Violation("a refused file was changed")
+      }
+    }
   }
 
   private func salvage(on disk: SimulatedDisk, _ configuration: Configuration) throws {
