@@ -73,7 +73,9 @@ struct RowPrinter {
         let padding = String(repeating: " ", count: max(0, widths[column] - cell.displayWidth))
         return isNumeric[column] ? padding + cell : cell + padding
       }
-      output.line(String(padded.joined(separator: "  ").reversed().drop { $0 == " " }.reversed()))
+      var line = padded.joined(separator: "  ")
+      while line.last == " " { line.removeLast() }
+      output.line(line)
     }
     heldLines = []
   }
