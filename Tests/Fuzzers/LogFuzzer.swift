@@ -72,8 +72,8 @@ struct LogFuzzer: Fuzzer {
     }
     defer { withExtendedLifetime(store) { disk.killProcesses() } }
     let isIntact: Bool = try store.verify().isIntact
-    // A forged base can hold keys out of order, which only `verify` looks for.
-    let isTrue: Bool = isIntact || !flags.contains(.signsRecords)
+    // A forged base can hold keys out of order, and a forged header another seed for its hashes. Only `verify` looks.
+    let isTrue: Bool = isIntact || flags.isDisjoint(with: [.signsRecords, .signsHeader])
     let before: Observation? = try unlessRefused { try Observation(of: store, expectingAgreement: isTrue) }
     try unlessRefused { try store.walkBackwards() }
     try unlessRefused { try store.forEachCommit { _ in true } }

@@ -22,6 +22,29 @@ import VarveTesting
     #expect(outcomes == [true, false])
   }
 
+  /// A block's header counts the box around its body, so it cannot show that the body is empty.
+  @Test func anEncryptedBlockWithNoEntryIsDamage() throws {
+    var configuration = Configuration(seed: 13)
+    configuration.options.encryption = CredulousCipher.encryption
+    // A base is kept whatever its size.
+    configuration.options.tuning.mergeFloorKeys = 1
+    let disk = SimulatedDisk()
+    let store = try configuration.open(on: disk)
+    try store.write { for number in 10..<60 { try $0.put("key\(number)", "value") } }
+    try store.compact()
+    try store.close()
+    let forged = disk.changingLog { log in
+      var forgery = Forgery(bytes: log)
+      forgery.bytes[DamageTests.logStart + 4] = 28
+      forgery.signFrames(records: true, clipping: false)
+      log = forgery.bytes
+    }
+    let reader = try configuration.readOnly.open(on: forged)
+    #expect(errorKind { try reader.get("key10") } == .corrupt)
+    #expect(try reader.verify().problems.map(\.offset) == [DamageTests.logStart])
+    #expect(try reader.get("key59") == Array("value".utf8))
+  }
+
   /// The entries of a run are merged into the next one as they are, so they must be checked on the way.
   @Test func noForgedByteOfARunMakesTheNextCheckpointTrap() throws {
     let (disk, configuration) = (SimulatedDisk(seed: 1), Configuration(seed: 8))

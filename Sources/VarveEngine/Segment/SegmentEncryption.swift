@@ -129,7 +129,7 @@ final class SegmentDecryptor: @unchecked Sendable {
   {
     let own = Self.owning(stored, of: segment, in: &scratch)
     let place = BoxPlace(purpose: .block, offset: offset, owner: owner, plain: own.slice(0, count: headerCount))
-    guard let body = try cipher.decryptInPlace(own.dropping(headerCount), at: place) else {
+    guard let body = try cipher.decryptInPlace(own.dropping(headerCount), at: place), body.count > 0 else {
       throw segment.damaged("the block", at: offset)
     }
     return body
