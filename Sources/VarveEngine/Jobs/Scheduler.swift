@@ -49,9 +49,11 @@ final class Scheduler: Sendable {
   @inline(never)
   private func makeRoom() {
     guard !engine.isInForkedChild, !engine.writeLock.isHeldByThisThread, !isCompactingOnThisThread else { return }
-    // Only a shortage is worth waiting for a compaction that is already under way.
-    if engine.diskSignals.isCompacting, runner.findsAmpleRoom() { return }
-    runner.withLock { if !isStopped { runner.makeRoom() } }
+    // Only a shortage is worth waiting for a compaction. One that is still starting shows only by holding the lock.
+    func reclaim() {
+      if !isStopped, !(engine.diskSignals.isCompacting && runner.findsAmpleRoom()) { runner.makeRoom() }
+    }
+    if !runner.withLockIfFree(reclaim), !runner.findsAmpleRoom() { runner.withLock(reclaim) }
     history.tellErrors()
   }
 
