@@ -176,6 +176,8 @@ final class JobRunner: @unchecked Sendable {
 
   /// Compacts at once if the next commit might otherwise find no room, or if earlier runs have left far too much.
   func makeRoom() {
+    // After a failed sync the commit will be refused, and so would the switch to a compacted file.
+    guard healthySnapshot != nil else { return }
     let isFirstWrite = !exchange(&hasMadeRoomBefore, with: true)
     if job is Compaction { finishJob() }
     surrenderCheckpoint(ifFreeBytesAreBelow: engine.diskSignals.refusedBytes)

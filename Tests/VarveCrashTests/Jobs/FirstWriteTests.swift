@@ -4,7 +4,7 @@ import Testing
 import VarveEngine
 import VarveTesting
 
-/// A store's first write looks for overdue work, which must not hold it up behind work that has only just begun.
+/// A store's first write looks for overdue work, which must not hold it up for nothing.
 @Suite struct FirstWriteTests {
   /// The compaction is held, as it makes its file, until the write returns. The timeout only ends a failure.
   @Test func aFirstWriteDoesNotWaitForACompactionThatIsStarting() throws {
@@ -26,5 +26,22 @@ import VarveTesting
     try store.compact()
     #expect(outcome.withLock { $0 } == .success)
     #expect(try store.keys() == ["new", "old"])
+  }
+
+  @Test func aFirstWriteAfterAFailedSyncIsRefusedWithoutFinishingACompaction() throws {
+    let disk = SimulatedDisk()
+    let earlier = try Configuration.quiet.open(on: disk)
+    for round in 0..<100 { try earlier.put("key", "\(round)", durability: .buffered) }
+    disk.killProcesses()
+    // It compacts by itself, in steps that are taken here.
+    let store = try Configuration(seed: 4).open(on: disk)
+    try #require(store.stepMaintenance())
+    try #require(disk.image.paths.count == 2)
+    disk.inject(Injection(.failedSync, skipping: 0))
+    try #require(errorKind(store.sync) == .outcomeUnknown)
+    disk.clearFaults()
+    disk.startRecording()
+    #expect(errorKind { try store.put("key", "refused") } == .outcomeUnknown)
+    #expect(disk.finishRecording().changes.isEmpty)
   }
 }
